@@ -1,0 +1,1 @@
+"""The shipped networks and their recipes, installed as `pano_cli.models`."""

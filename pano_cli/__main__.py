@@ -1,0 +1,3 @@
+from pano_cli.commands.app import main
+
+main()

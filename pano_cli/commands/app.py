@@ -1,0 +1,58 @@
+"""The `pano` program."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from pano_cli import __version__
+from pano_cli.commands import convert, info, inpaint, outpaint, terminal, training
+from pano_cli.errors import PanoError, UsageError
+
+app = typer.Typer(
+    rich_markup_mode=None,  # rich would double the time that --help takes
+    pretty_exceptions_enable=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (outpaint.outpaint, inpaint.inpaint, convert.convert, info.info, training.train, training.export):
+    app.command()(command)
+app.command("eval")(training.evaluate)
+
+
+def _show_version(asked: bool) -> None:
+    if not asked:
+        return
+    from pano_cli.runtime import load_model
+
+    models = {task: load_model(task) for task in ("outpaint", "inpaint", "horizon")}
+    rows: dict[str, object] = {"pano": __version__}
+    for task, model in models.items():
+        rows[task] = f"{model.path} (format {model.facts['pano.format_version']}, {model.facts['pano.steps']} steps)"
+    terminal.print_table(rows | {"device": models["inpaint"].device})
+    raise typer.Exit
+
+
+@app.callback()
+def pano(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version, models and device."),
+    ] = False,
+) -> None:
+    """Outpaint, repair and convert 360° photographs.
+
+    \b
+    Examples:
+      pano outpaint photo.jpg
+      pano inpaint pano.jpg --nadir 30
+      pano convert pano.jpg --to cube
+    """
+
+
+def main() -> None:
+    try:
+        app(prog_name="pano")
+    except (PanoError, OSError) as error:
+        terminal.tell(terminal.cause(error))
+        sys.exit(2 if isinstance(error, UsageError) else 1)

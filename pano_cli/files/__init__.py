@@ -1,0 +1,1 @@
+"""Pictures, metadata, masks and cube layouts on disk."""

@@ -1,0 +1,85 @@
+"""What part of the sphere a picture shows. Flags decide, then its tags, then its shape."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pano_cli.errors import PanoError
+from pano_cli.files import exif, gpano, layouts
+from pano_cli.files.metadata import Metadata
+from pano_cli.files.picture import Picture
+from pano_cli.sphere.atlases import Atlas
+from pano_cli.sphere.charts import Chart, Cylinder, Equirect, Perspective
+
+DEFAULT_FOV = 67.0  # along the long side: a phone's main camera, 26 mm equivalent
+SWEEP_HEIGHT = 60.0  # degrees that a sweep is taken to cover from top to bottom, when nothing says how far it turns
+WIDEST_PHOTO = 170.0
+
+
+@dataclass
+class Scene:
+    projection: str  # erp, cube, tangent, view or cylinder
+    images: list[np.ndarray]  # one for each chart
+    atlas: Atlas
+    metadata: Metadata
+    format: str
+    lossy: bool
+    erp_width: int  # of the panorama that has the same detail
+    size: tuple[int, int]  # of the file, or of one picture of a set
+    layout: str | None = None
+    fov_basis: str | None = None  # where a photo's or a sweep's field of view came from
+
+
+def scene_of(
+    picture: Picture, projection: str | None = None, layout: str | None = None, fov: float | None = None
+) -> Scene:
+    if projection == "tangent" or layout == "faces":
+        raise PanoError("a set of faces or tangent images is a folder, not a file")
+    pixels, size = picture.pixels, (picture.pixels.shape[1], picture.pixels.shape[0])
+    facts = picture.metadata, picture.format, picture.lossy
+    if layout and not layouts.fits(layout, *size):
+        raise PanoError(f"{size[0]}×{size[1]} is not the shape of the {layout} layout")
+    if not layout and projection != "cube":
+        chart, basis = chart_of(picture, projection, fov)
+    if not layout and (projection == "cube" or (not projection and basis and not _is_our_view(picture))):
+        layout = layouts.recognise(pixels, projection == "cube", gpano.own_tag(picture.metadata, "Layout"))
+    if layout:
+        atlas, boxes = layouts.cells(layout, *size)
+        return Scene("cube", [pixels[box.slices] for box in boxes], atlas, *facts, 4 * boxes[0].width, size, layout)
+    name = {Equirect: "erp", Cylinder: "cylinder"}.get(type(chart), "view")
+    return Scene(name, [pixels], Atlas.of(chart), *facts, 2 * round(chart.density * math.pi), size, None, basis)
+
+
+def chart_of(picture: Picture, projection: str | None = None, fov: float | None = None) -> tuple[Chart, str | None]:
+    """The chart of a picture that is no cube, and, unless tags or shape say it all, what its field of view rests on."""
+    height, width = picture.pixels.shape[:2]
+    if projection != "view":
+        try:
+            if tagged := gpano.tagged_chart(picture.metadata, width, height):
+                return tagged, None
+        except PanoError:
+            if projection != "erp":
+                raise
+        two_to_one = abs(width - 2 * height) <= 2 and not _is_our_view(picture)
+        if projection == "erp" or (two_to_one and (fov is None or fov >= 360)):
+            return Equirect(width, height), None
+    sweep = (width > 2 * height + 2 and not _is_our_view(picture)) or (fov or 0) > WIDEST_PHOTO
+    if sweep and projection != "view":
+        guess = min(360, math.degrees(2 * math.tan(math.radians(SWEEP_HEIGHT / 2)) * width / height))
+        return Cylinder(width, height, fov or guess), "--fov" if fov else "a guess from its shape; set it with --fov"
+    fov, basis = (fov, "--fov") if fov else _lens(picture.metadata, width, height)
+    if fov > WIDEST_PHOTO:
+        raise PanoError(f"a perspective photo cannot be {fov:g}° across; the limit is {WIDEST_PHOTO:g}°")
+    return Perspective(width, height, fov), basis
+
+
+def _is_our_view(picture: Picture) -> bool:
+    return gpano.own_tag(picture.metadata, "FieldOfView") is not None
+
+
+def _lens(metadata: Metadata, width: int, height: int) -> tuple[float, str]:
+    if (tagged := gpano.number({"FieldOfView": gpano.own_tag(metadata, "FieldOfView") or ""}, "FieldOfView", 0)) > 0:
+        return tagged, "its XMP"
+    default = 2 * math.atan(math.tan(math.radians(DEFAULT_FOV / 2)) * width / max(width, height))
+    return exif.field_of_view(metadata.exif, width, height) or (math.degrees(default), "the default; set it with --fov")

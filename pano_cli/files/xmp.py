@@ -1,0 +1,111 @@
+"""Reading and editing an XMP packet, leaving everything else in it as it was."""
+
+from collections.abc import Callable, Mapping
+from xml.dom import minidom
+from xml.parsers.expat import ExpatError
+
+from pano_cli.errors import PanoError
+
+RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+NAMESPACES = {
+    "GPano": "http://ns.google.com/photos/1.0/panorama/",
+    "Iptc4xmpExt": "http://iptc.org/std/Iptc4xmpExt/2008-02-29/",
+    "pano": "urn:pano-cli:xmp:1",
+}
+EMPTY = f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{RDF}"/></x:xmpmeta>'
+# These hold or point to further pictures (depth and gain maps, videos, the other eye), which show the old scene.
+OTHER_PICTURES = (
+    "http://ns.adobe.com/hdr-gain-map/",
+    "http://ns.adobe.com/xmp/note/",
+    "http://ns.apple.com/HDRGainMap/",
+    *(f"http://ns.google.com/photos/1.0/{name}/" for name in ("container", "depthmap", "image")),
+    "http://ns.google.com/photos/dd/",
+)
+STALE_NAMES = ("Thumbnails", "MotionPhoto", "MicroVideo")
+STALE_TAGS = {
+    "http://ns.adobe.com/tiff/1.0/": ("Orientation", "ImageWidth", "ImageLength"),
+    "http://ns.adobe.com/exif/1.0/": ("PixelXDimension", "PixelYDimension"),
+}
+
+
+class Xmp:
+    def __init__(self, packet: bytes) -> None:
+        packet = packet.strip(b"\0 \t\r\n")
+        if b"<!DOCTYPE" in packet.replace(b"\0", b""):
+            raise PanoError("its XMP declares a document type, which XMP forbids; strip it with `exiftool -xmp=`")
+        try:
+            self.document = minidom.parseString(packet or EMPTY)
+            roots = self.document.getElementsByTagNameNS(RDF, "RDF")
+        except (ExpatError, RecursionError, LookupError, ValueError) as error:
+            raise PanoError(f"its XMP is damaged ({error}); strip it with `exiftool -xmp=`") from error
+        if not roots:
+            self.document = minidom.parseString(EMPTY)
+        self.root = self.document.getElementsByTagNameNS(RDF, "RDF")[0]
+
+    def _properties(self) -> list[tuple[minidom.Element, minidom.Attr | minidom.Element]]:
+        """Each top-level property, written as an attribute or as an element, with the description that holds it."""
+        holders = [node for node in self.root.childNodes if isinstance(node, minidom.Element)]
+        return [
+            (holder, node)
+            for holder in holders
+            for node in (*holder.attributes.values(), *holder.childNodes)
+            if isinstance(node, minidom.Attr | minidom.Element)
+        ]
+
+    def read(self, prefix: str) -> dict[str, str]:
+        return {
+            str(node.localName): "".join(getattr(child, "data", "") for child in node.childNodes).strip()
+            for _, node in self._properties()
+            if node.namespaceURI == NAMESPACES[prefix]
+        }
+
+    def write(self, prefix: str, values: Mapping[str, object]) -> None:
+        self._remove(lambda namespace, name: namespace == NAMESPACES[prefix] and name in values)
+        if values:
+            about = next((node.value for _, node in self._properties() if node.nodeName == "rdf:about"), "")  # type: ignore[union-attr]
+            description = self.document.createElementNS(RDF, "rdf:Description")
+            description.setAttribute("xmlns:rdf", RDF)
+            description.setAttribute("rdf:about", about)
+            description.setAttribute(f"xmlns:{prefix}", NAMESPACES[prefix])
+            for name, value in values.items():
+                element = description.appendChild(self.document.createElementNS(NAMESPACES[prefix], f"{prefix}:{name}"))
+                element.appendChild(self.document.createTextNode(str(value)))
+            self.root.appendChild(description)
+
+    def clear(self, prefix: str) -> None:
+        self._remove(lambda namespace, _: namespace == NAMESPACES[prefix])
+
+    def forget_old_pixels(self) -> None:
+        self._remove(
+            lambda namespace, name: (
+                namespace.startswith(OTHER_PICTURES)
+                or name.startswith(STALE_NAMES)
+                or name in STALE_TAGS.get(namespace, ())
+            )
+        )
+
+    def _remove(self, unwanted: Callable[[str, str], bool]) -> None:
+        for holder, node in self._properties():
+            if unwanted(node.namespaceURI or "", node.localName or ""):
+                holder.removeAttributeNode(node) if isinstance(node, minidom.Attr) else holder.removeChild(node)
+        # An emptied description would go on naming its namespace, which is all that some viewers look for.
+        properties = self._properties()
+        used = {node.namespaceURI for node in self.root.getElementsByTagName("*")}
+        used |= {node.namespaceURI for _, node in properties}
+        for holder, node in properties:
+            if isinstance(node, minidom.Attr) and node.value in set(NAMESPACES.values()) - used:
+                holder.removeAttributeNode(node)
+        for holder in {holder for holder, _ in properties}:
+            names = [name for name, _ in holder.attributes.items() if not name.startswith(("xmlns", "rdf:"))]
+            if not names and not holder.getElementsByTagName("*"):
+                self.root.removeChild(holder)
+
+    def packet(self) -> bytes:
+        assert self.document.documentElement is not None
+        if not self._properties():
+            return b""
+        try:
+            body = self.document.documentElement.toxml()
+        except RecursionError as error:
+            raise PanoError("its XMP is nested too deeply; strip it with `exiftool -xmp=`") from error
+        return f'<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>{body}<?xpacket end="w"?>'.encode()

@@ -1,0 +1,1 @@
+"""Outpaint, inpaint and convert: arrays in, arrays out."""

@@ -1,0 +1,61 @@
+"""The generator's judgement of a hole: its colours, and how much texture each part should have."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from pano_cli.jobs.pixels import dilate, smooth_fill
+from pano_cli.runtime import Model
+from pano_cli.sphere.resample import resize
+
+TEXTURE_SCALE = 30  # the square root of an amplitude, times this, spans about what colours do
+
+
+@dataclass
+class Guide:
+    """Float maps from 0 to 255, at the generator's resolution."""
+
+    colour: np.ndarray
+    texture: np.ndarray  # fine, which only the full resolution shows, and coarse
+
+    @property
+    def grain(self) -> np.ndarray:
+        """The coarse texture's amplitude, in colour levels."""
+        return (self.texture[..., 1:] / TEXTURE_SCALE) ** 2
+
+
+def guide_of(
+    full: np.ndarray, full_missing: np.ndarray, small: np.ndarray, missing: np.ndarray, model: Model | None, plain: bool
+) -> Guide:
+    colour = _generate(small, missing, model)
+    if plain:
+        return Guide(colour, np.empty(0))
+    colour = (colour + _generate(small[:, ::-1], missing[:, ::-1], model)[:, ::-1]) / 2  # errs less than either
+    # The generator's fill is smooth, and alone would attract smooth patches. So it completes a map of texture too.
+    fine = _texture(full, dilate(full_missing, 1), 3, missing)
+    coarse = _texture(colour, missing, 5, missing)
+    texture = _generate(np.dstack([fine, coarse, (fine + coarse) / 2]), missing, model)
+    return Guide(colour, texture[..., :2])
+
+
+def _texture(rgb: np.ndarray, missing: np.ndarray, span: int, small_missing: np.ndarray) -> np.ndarray:
+    """How much the known pixels differ from their neighbours within `span`, at the generator's resolution."""
+    grey, size = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), small_missing.shape[::-1]
+    steps = cv2.absdiff(grey, cv2.blur(grey, (span, span)))
+    steps[missing] = 0
+    amount, share = (cv2.blur(resize(a.astype(np.float32), *size), (4, 4)) for a in (steps, ~missing))
+    return np.minimum(TEXTURE_SCALE * np.sqrt(np.maximum(amount, 0) / np.maximum(share, 0.01)), 255)
+
+
+def _generate(rgb: np.ndarray, missing: np.ndarray, model: Model | None) -> np.ndarray:
+    if model is None:
+        return smooth_fill(rgb.astype(np.float32), ~missing)
+    height, width = missing.shape
+    if model.size:
+        mask = resize(missing.astype(np.float32), *model.size) > 0.01
+        made = resize(model(resize(rgb, *model.size), mask)["completed"], width, height)
+        return np.where(missing[..., None], made, rgb).astype(np.float32)
+    padding = (0, -height % model.multiple), (0, -width % model.multiple)
+    padded = np.pad(rgb, (*padding, (0, 0)), "symmetric"), np.pad(missing, padding, "symmetric")
+    return np.ascontiguousarray(model(*padded)["completed"][:height, :width])

@@ -1,0 +1,133 @@
+"""A field of overlapping patches over a hole, each of which points at a patch of the known picture."""
+
+from itertools import product
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from pano_cli.jobs.pixels import nearest_true, quantise
+from pano_cli.sphere.plan import Box
+
+SIZE = 8
+ADAPT = 0.8  # the share of a patch's difference in mean colour that is corrected when it is copied
+COHERENCE = 0.92  # a patch's cost is multiplied by this for each neighbour that shares its offset
+SIDES = (0, 1), (1, 0), (0, -1), (-1, 0)
+CHANNEL_MEANS = np.tile(np.eye(3, dtype=np.float32), (SIZE * SIZE, 1)) / SIZE**2
+
+
+def any_in_patch(mask: np.ndarray, size: int = SIZE) -> np.ndarray:
+    """For each corner, whether the patch there touches the mask or leaves the picture."""
+    kernel, border = np.ones((size, size), np.uint8), cv2.BORDER_CONSTANT
+    return cv2.dilate(mask.view(np.uint8), kernel, anchor=(0, 0), borderType=border, borderValue=[1]).view(bool)
+
+
+def _patches(image: np.ndarray, corners: np.ndarray, size: int = SIZE) -> np.ndarray:
+    """The squares with these (row, column) corners, each flattened."""
+    channels = image.shape[2]
+    windows = sliding_window_view(image.reshape(len(image), -1), (size, size * channels))
+    return windows[corners[:, 0], corners[:, 1] * channels].reshape(len(corners), size * size * channels)
+
+
+class Field:
+    def __init__(self, wanted: np.ndarray, missing: np.ndarray, stride: int) -> None:
+        self.stride, self.usable = stride, ~any_in_patch(missing)
+        touching = any_in_patch(wanted)[: 1 - SIZE : stride, : 1 - SIZE : stride]
+        self.cells = np.argwhere(touching)
+        self.index = np.full(touching.shape, -1, np.int32)
+        self.index[touching] = np.arange(len(self.cells))
+        self.corners = self.cells * stride
+        self.sources = np.zeros_like(self.corners)
+
+    def follow(self, offsets: np.ndarray) -> None:
+        """Start from an offset for each pixel. A patch whose own leads nowhere takes the nearest usable place."""
+        rows, columns = (
+            (self.corners + offsets[tuple((self.corners + SIZE // 2).T)]).clip(0, np.array(self.usable.shape) - 1).T
+        )
+        self.sources = np.dstack(nearest_true(self.usable))[rows, columns]
+
+    def inherit(self, coarser: "Field") -> None:
+        """Start from the field at half this resolution."""
+        centres = ((self.corners + SIZE / 2) / 2 - SIZE / 2) / coarser.stride
+        rows, columns = np.rint(centres).astype(int).clip(0, np.array(coarser.index.shape) - 1).T
+        parents = np.maximum(coarser.index[rows, columns], 0)
+        sources = self.corners + 2 * (coarser.sources - coarser.corners)[parents]
+        self.sources = np.where(self._allowed(sources)[:, None], sources, 2 * coarser.sources[parents] + SIZE // 2)
+
+    def improve(
+        self, image: np.ndarray, rng: np.random.Generator, reaches: tuple[int, ...], leaps: tuple[int, ...]
+    ) -> None:
+        """PatchMatch, on all patches at once: try random moves within each reach, then the neighbours' offsets."""
+        wanted = _patches(image, self.corners)
+        costs = _costs(wanted, _patches(image, self.sources))
+        around = np.array([self._neighbours(side, 1) for side in SIDES])
+
+        def offer(sources: np.ndarray) -> None:
+            tried = np.flatnonzero((sources != self.sources).any(1) & self._allowed(sources))
+            if not len(tried):
+                return
+            new = _costs(wanted[tried], _patches(image, sources[tried]))
+            # Sharing an offset with neighbours copies whole pieces, which keeps texture sharp.
+            offsets, offered = ((places - self.corners) @ (1 << 16, 1) for places in (self.sources, sources))
+            before, after = ((offsets[around[:, tried]] == own[tried]).sum(0) for own in (offsets, offered))
+            better = new * COHERENCE ** (after - before) < costs[tried]
+            self.sources[tried[better]], costs[tried[better]] = sources[tried[better]], new[better]
+
+        for reach in reaches:
+            offer(self.sources + rng.integers(-reach, reach + 1, self.sources.shape))
+        for leap, side in product(leaps, SIDES):
+            offer(self.corners + (self.sources - self.corners)[self._neighbours(side, leap)])
+
+    def extent(self) -> tuple[Box, np.ndarray]:
+        """The box that the patches span, and the pixels in it that they cover."""
+        spans = SIZE // self.stride
+        cells = self.cells - self.cells.min(0)
+        covered = np.zeros(cells.max(0) + spans, np.uint8)
+        covered[tuple(cells.T)] = 1
+        covered = cv2.dilate(covered, np.ones((spans, spans), np.uint8), anchor=(spans - 1, spans - 1))
+        pixels = covered.repeat(self.stride, 0).repeat(self.stride, 1).view(bool)
+        return Box(*self.corners.min(0).tolist(), *pixels.shape), pixels
+
+    def vote(self, image: np.ndarray, zoom: int = 1, shifts: np.ndarray | None = None) -> np.ndarray:
+        """The sources, cross-faded over the extent, from an image `zoom` times the field's size."""
+        cells, spans, channels = self.cells - self.cells.min(0), SIZE // self.stride, image.shape[2]
+        step, (rows, columns) = self.stride * zoom, cells.max(0) + spans
+        taper = np.sin((np.arange(spans * step, dtype=np.float32) + 0.5) * np.pi / (spans * step)) ** 2
+        taper = taper.reshape(spans, step)
+        sums = np.zeros((rows, step, columns, step * channels), np.float32)
+        weights = np.zeros((rows, step, columns, step), np.float32)
+        for down, across in product(range(spans), repeat=2):
+            window = np.outer(taper[down], taper[across])
+            parts = _patches(image, self.sources * zoom + (down * step, across * step), step).astype(np.float32)
+            if shifts is not None:
+                parts += np.tile(shifts, step * step)
+            parts *= window.repeat(channels)
+            sums[cells[:, 0] + down, :, cells[:, 1] + across] += parts.reshape(-1, step, step * channels)
+            weights[cells[:, 0] + down, :, cells[:, 1] + across] += window
+        sums = sums.reshape(rows * step, columns * step, channels)
+        sums /= np.maximum(weights, 1e-30).reshape(rows * step, columns * step, 1)
+        return sums
+
+    def paint(self, image: np.ndarray, missing: np.ndarray) -> None:
+        """Redraw the hole from the sources, each keeping most of the mean colour that its place has now."""
+        step = cv2.subtract(_patches(image, self.corners), _patches(image, self.sources), dtype=cv2.CV_32F)
+        box, covered = self.extent()
+        pixels = quantise(self.vote(image, shifts=ADAPT * step @ CHANNEL_MEANS), image.dtype)
+        cv2.copyTo(pixels, (covered & missing[box.slices]).view(np.uint8), image[box.slices])
+
+    def _neighbours(self, side: tuple[int, int], leap: int) -> np.ndarray:
+        """The index of the patch that many cells away, or the patch's own where there is none."""
+        rows, columns = (self.cells + np.multiply(side, leap)).clip(0, np.array(self.index.shape) - 1).T
+        found = self.index[rows, columns]
+        return np.where(found < 0, np.arange(len(found)), found)
+
+    def _allowed(self, sources: np.ndarray) -> np.ndarray:
+        rows, columns = sources.clip(0, np.array(self.usable.shape) - 1).T
+        return self.usable[rows, columns] & (sources >= 0).all(1)
+
+
+def _costs(wanted: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """Squared differences, forgiving the change of mean colour that painting corrects."""
+    difference = cv2.subtract(wanted, found, dtype=cv2.CV_32F)
+    forgiven = ((difference @ CHANNEL_MEANS) ** 2).sum(1) * (SIZE**2 * (1 - (1 - ADAPT) ** 2))
+    return np.einsum("ij,ij->i", difference, difference) - forgiven + SIZE**2

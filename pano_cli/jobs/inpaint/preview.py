@@ -1,0 +1,39 @@
+"""Before-and-after views of holes, to check a repair without a 360° viewer."""
+
+import math
+
+import numpy as np
+
+from pano_cli.jobs.inpaint.holes import find_holes
+from pano_cli.jobs.inpaint.views import flat_chart
+from pano_cli.jobs.pixels import to_rgb8
+from pano_cli.sphere.charts import Equirect, Stereographic
+from pano_cli.sphere.resample import reproject, resize
+from pano_cli.sphere.rotation import Aim
+
+SIDE = 512
+MOST_ROWS = 24
+
+
+class Preview:
+    """Made before the repair. Shows the largest holes, one to a row, and then any seams."""
+
+    def __init__(self, image: np.ndarray, mask: np.ndarray, chart: Equirect | None, seams: list[float]) -> None:
+        self.chart = chart or flat_chart(*mask.shape[::-1])
+        holes = sorted(find_holes(mask, self.chart), key=lambda hole: -hole.area)[:MOST_ROWS]
+        least = SIDE / 2 / self.chart.density
+        frames = [(hole.aim, math.degrees(min(max(3.2 * hole.radius, least), 4.5))) for hole in holes]
+        frames += [(Aim(yaw), 90) for yaw in seams]
+        self.frames = frames or [(Aim(), min(90, self.chart.span[0]))]
+        self.before = self._views(image)
+
+    def _views(self, image: np.ndarray) -> np.ndarray:
+        views = []
+        for aim, fov in self.frames:
+            side = int(np.clip(math.radians(fov) * self.chart.density, SIDE, 3 * SIDE))
+            view = reproject(image, self.chart, Stereographic(side, side, fov, aim=aim), antialias=False)
+            views.append(to_rgb8(resize(view, SIDE, SIDE)))
+        return np.vstack(views)
+
+    def sheet(self, repaired: np.ndarray) -> np.ndarray:
+        return np.hstack([self.before, self._views(repaired)])

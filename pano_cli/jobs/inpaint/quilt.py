@@ -1,0 +1,119 @@
+"""The first draft of a hole: large pieces of the picture, laid from the rim inward where they fit the guide.
+
+Small patches alone wash out into mush or repeat one spot; large pieces bring whole leaves, tiles and railings.
+"""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from pano_cli.jobs.inpaint.guide import Guide
+from pano_cli.jobs.inpaint.patches import ADAPT, any_in_patch
+from pano_cli.jobs.pixels import nearest_true, quantise, smooth_fill
+
+SIDE, SIDES = 0.42, (14, 40)  # of a piece: as a share of the hole's thickness, and its limits in pixels
+TEXTURE_WEIGHT, DETAIL_WEIGHT = 1.5, 3.0  # beside one channel of colour
+DISTANCE_COST, REUSE_COST = 0.2, 0.9  # added to a piece's cost, as shares: for each side's length, and for each use
+Slices = tuple[slice, slice]
+
+
+def quilt(image: np.ndarray, guide: Guide, missing: np.ndarray, wanted: np.ndarray, thickness: float) -> np.ndarray:
+    """Draft the hole in `image`, in place. Returns each pixel's offset to its source, as (row, column)."""
+    side = int(np.clip(SIDE * thickness, *SIDES))
+    while any_in_patch(missing, side).all():
+        side -= 2
+    draft = _Draft(guide, missing, wanted, side)
+    while draft.todo.any():
+        block, seed = draft.next_block()
+        draft.lay(block, draft.best_source(block), seed)
+    image[missing] = quantise(draft.colour[missing], image.dtype)
+    return draft.offsets[nearest_true(wanted)]
+
+
+class _Draft:
+    def __init__(self, guide: Guide, missing: np.ndarray, wanted: np.ndarray, side: int) -> None:
+        self.side, self.todo, self.barred = side, wanted.copy(), any_in_patch(missing, side)
+        blurred = cv2.GaussianBlur(guide.colour, (0, 0), 0.9)
+        broad = np.dstack([blurred, guide.texture * TEXTURE_WEIGHT])
+        self.source = guide.colour, broad - broad.mean((0, 1)), (guide.colour - blurred).mean(2)
+        self.colour, self.broad, self.detail = (maps.copy() for maps in self.source)
+        planes = *cv2.split(self.broad), (self.broad**2).sum(2), self.detail, self.detail**2
+        self.spectra = [cv2.dft(plane) for plane in planes]
+        self.means = self._box_mean(self.broad[..., :3])
+        self.trust = (~missing).astype(np.float32)
+        self.uses = np.zeros(missing.shape, np.float32)
+        self.offsets = np.zeros((*missing.shape, 2), np.int32)
+        taper = np.sqrt(np.sin((np.arange(side, dtype=np.float32) + 0.5) * np.pi / side))
+        self.taper = np.outer(taper, taper) / taper.sum() ** 2
+
+    def _box_mean(self, maps: np.ndarray) -> np.ndarray:
+        return cv2.blur(maps, (self.side, self.side), anchor=(0, 0))
+
+    def next_block(self) -> tuple[Slices, tuple[int, int]]:
+        """Round the missing pixel that has most to go on, edges above all; and that pixel's place in the block."""
+        side = self.side
+        context = cv2.blur(self.trust * (1 + 0.5 * np.minimum(np.abs(self.detail), 20)), (side, side))
+        seed = np.array(cv2.minMaxLoc(context, self.todo.view(np.uint8))[3][::-1])
+        corner = np.maximum(seed - side // 2, 0)
+        inward = np.argwhere(self.todo[_square(corner, side)]).mean(0) + corner - seed
+        corner = (
+            (seed + inward.clip(-side // 4, side // 4) - side / 2).astype(int).clip(0, np.array(self.todo.shape) - side)
+        )
+        return _square(corner, side), tuple(seed - corner)
+
+    def best_source(self, block: Slices) -> Slices:
+        """Broad colour and texture are compared all over the block, and detail only where some is known."""
+        firm = self.trust[block] * self.taper
+        weights, firm = self.taper, firm / max(firm.sum(), 1e-6)
+        broad, detail = self.broad[block], self.detail[block]
+        kernels = [*(-2 * weights * plane for plane in cv2.split(broad)), weights, -2 * DETAIL_WEIGHT * firm * detail]
+        own = float((firm * detail**2).sum())
+        costs = self._correlate(dict(enumerate(kernels))) + float((weights[..., None] * broad**2).sum())
+        # Unrelated detail would otherwise always lose to no detail at all.
+        theirs = np.maximum(self._correlate({len(kernels): firm}), 0)
+        costs += DETAIL_WEIGHT * (own + theirs - 0.9 * np.sqrt(own * theirs))
+        apart = cv2.subtract(self.means, broad[..., :3].mean((0, 1), dtype=float)[None])
+        costs -= cv2.transform(apart * apart, np.full((1, 3), 0.6))  # most of a change in colour is corrected
+        rows, columns = (
+            np.arange(size, dtype=np.float32) - at.start for size, at in zip(costs.shape, block, strict=True)
+        )
+        distance = np.sqrt(rows[:, None] ** 2 + columns**2) / self.side
+        costs = (
+            (np.maximum(costs, 0) + 3) * (1 + DISTANCE_COST * distance) * (1 + REUSE_COST * self._box_mean(self.uses))
+        )
+        return _square(cv2.minMaxLoc(costs, (~self.barred).view(np.uint8))[2][::-1], self.side)
+
+    def _correlate(self, kernels: dict[int, np.ndarray]) -> np.ndarray:
+        """The sum of some of the planes, each correlated with its kernel."""
+        padded, total = np.zeros_like(self.trust), np.zeros_like(self.trust)
+        for plane, kernel in kernels.items():
+            padded[: self.side, : self.side] = kernel
+            total += cv2.mulSpectrums(self.spectra[plane], cv2.dft(padded, nonzeroRows=self.side), 0, conjB=True)
+        return cv2.idft(total, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)
+
+    def lay(self, block: Slices, source: Slices, seed: tuple[int, int]) -> None:
+        """Only the middle is kept: the margin was there to be compared."""
+        margin = self.side // 4
+        core = np.zeros((self.side, self.side), bool)
+        core[
+            tuple(
+                slice(margin if at.start else 0, -margin if at.stop < size else None)
+                for at, size in zip(block, self.todo.shape, strict=True)
+            )
+        ] = True
+        core[seed] = True
+        new = self.todo[block] & core
+        colour, broad, detail = (maps[source] for maps in self.source)
+        shift = ADAPT * smooth_fill(self.colour[block] - colour, self.trust[block] > 0)
+        self.colour[block][new] = (colour + shift)[new]
+        self.broad[block][new, :3] = (broad[..., :3] + shift)[new]
+        self.detail[block][new] = detail[new]
+        self.offsets[block][new] = source[0].start - block[0].start, source[1].start - block[1].start
+        self.trust[block][new] = 0.5
+        self.uses[source] += new
+        self.todo[block] &= ~new
+
+
+def _square(corner: np.ndarray | Sequence[int], side: int) -> Slices:
+    return slice(corner[0], corner[0] + side), slice(corner[1], corner[1] + side)

@@ -1,0 +1,78 @@
+"""The view in which each route shows a hole to the generator."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from pano_cli.jobs.inpaint.holes import Hole, pieces_of, shares_of
+from pano_cli.sphere.atlases import cube, tangent
+from pano_cli.sphere.charts import Chart, Equirect, Lens, Perspective, Stereographic
+
+LEAST_MARGIN = 56  # pixels of surroundings
+PERSPECTIVE_UP_TO = math.radians(42)  # a hole's radius; beyond it the surroundings would be stretched too far
+PERSPECTIVE_REACH = math.tan(math.radians(58))
+STEREOGRAPHIC_REACH = 2 * math.tan(math.radians(115 / 2))
+FACE_MARGIN = 1.25  # a face or tile is widened by this, so that it sees into its neighbours
+MULTIPLE = 32
+FLAT_SPAN = 1 / 16  # of a turn
+
+
+def flat_chart(width: int, height: int) -> Equirect:
+    """A flat photo is handled as a crop of a sphere, too small to curve."""
+    across, down = (side / max(width, height) * FLAT_SPAN for side in (width, 2 * height))
+    return Equirect(width, height, (1 - across) / 2, (1 - down) / 2, across, down)
+
+
+def views_of(holes: list[Hole], via: str) -> Iterator[tuple[Hole, Chart]]:
+    for hole in holes:
+        if via in ("cube", "tangent"):
+            for face, share in shares_of(hole, cube(8) if via == "cube" else tangent(0, 8)):
+                assert isinstance(face, Perspective)
+                half = face.half_width * FACE_MARGIN
+                side = _rounded(2 * half * hole.chart.density)
+                yield share, Perspective(side, side, math.degrees(2 * math.atan(half)), aim=face.aim)
+        else:
+            for piece in pieces_of(hole):
+                yield piece, _crop_around(piece) if via == "erp" or _suits_erp(piece) else _view_of(piece)
+
+
+def _suits_erp(hole: Hole) -> bool:
+    """A wide hole's surroundings are stretched in perspective. Away from the poles, the ERP itself does better."""
+    return hole.radius > math.radians(15) and abs(hole.aim.pitch) < 55
+
+
+def _rounded(pixels: float) -> int:
+    return math.ceil(pixels / MULTIPLE) * MULTIPLE
+
+
+def _margin(hole: Hole) -> float:
+    """In pixels: about as much as the hole is thick."""
+    return max(LEAST_MARGIN, 0.9 * 2 / math.pi * hole.area / hole.radius * hole.chart.density)
+
+
+def _view_of(hole: Hole) -> Lens:
+    """Centred on the hole, with the panorama's own resolution there."""
+    density, narrow = hole.chart.density, hole.radius <= PERSPECTIVE_UP_TO
+    probe = (Perspective if narrow else Stereographic)(2, 2, 90, aim=hole.aim)
+    extents = (np.abs(at - 0.5).max() * probe.half_width * density + hole.cell for at in probe.locate(hole.rays))
+    reach = (PERSPECTIVE_REACH if narrow else STEREOGRAPHIC_REACH) * density
+    width, height = (_rounded(2 * min(extent + _margin(hole), reach)) for extent in extents)
+    fov = 2 * math.atan(width / 2 / density) if narrow else 4 * math.atan(width / 4 / density)
+    return replace(probe, width=width, height=height, fov=math.degrees(fov))
+
+
+def _crop_around(hole: Hole) -> Equirect:
+    """The picture's own pixels, unresampled; the crop runs on over the ±180° edge."""
+    chart = hole.chart
+    xs, ys = (hole.columns + 0.5) * hole.cell, (hole.rows + 0.5) * hole.cell
+    if chart.wraps:
+        middle = float(chart.locate(hole.aim.forward[:, None])[0][0])
+        xs = (xs - middle + chart.width / 2) % chart.width + middle - chart.width / 2
+    starts, lengths = [], []
+    for at, size, endless in ((xs, chart.width, chart.wraps), (ys, chart.height, False)):
+        lengths.append(length := _rounded(min(np.ptp(at) + hole.cell + 2 * _margin(hole), size)))
+        start = round((at.min() + at.max() - length) / 2)
+        starts.append(start if endless else max(min(start, size - length), 0))
+    return chart.crop(*starts, *lengths)

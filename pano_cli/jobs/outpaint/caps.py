@@ -1,0 +1,114 @@
+"""Sky and ground: a smooth base colour, and on it the photo's own sky or ground, slid along its plane."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from pano_cli.jobs.outpaint.band import COLOUR, OPEN, Band
+from pano_cli.jobs.outpaint.layout import CLEAR_SKY, PITCHES, RAYS, Layout
+from pano_cli.jobs.outpaint.piece import Piece, draw_cells, draw_scales, matrices, read, sources_of, try_out
+from pano_cli.jobs.pixels import blur_where, dilate, distance_to, local_contrast, smooth_fill, spread
+from pano_cli.sphere.charts import Stereographic
+from pano_cli.sphere.plan import Box
+from pano_cli.sphere.rotation import Aim, rotate
+
+MOVES, PROBES, MOST_PIECES = 64, 100, 24
+SHRINKS = 0.85, 1.7  # a true plane would stretch the photo's far ground until it blurred
+MOST_STRETCH = 5
+UNDER_BAND = 5  # cells by which a cap reaches in behind the band
+FEATHER = 3  # cells
+DETAIL = 20  # cells; broader changes of colour than this come from the base
+LEAFY = 0.4  # the contrast above which what is overhead is foliage, which lies on no plane
+
+
+@dataclass
+class Cap:
+    chart: Stereographic
+    base: np.ndarray
+    pieces: list[Piece]  # from the back to the front
+
+
+def build_cap(layout: Layout, band: Band, sign: int, rng: np.random.Generator) -> Cap:
+    """`sign` is 1 for the sky and -1 for the ground."""
+    chart = Stereographic(96, 96, 184, aim=Aim(0, 90 * sign))
+    rays = chart.grid()
+    here = sources_of(rays)
+    filled = read(band.filled.astype(np.float32), here) > 0.5
+    needed = (distance_to(~filled) < UNDER_BAND) & (rays[1] * sign > 0.03)
+    clean, enough = _clean_cells(layout, sign)
+    base = _base_colour(
+        read(layout.colour, here), read(band.maps, here), filled & needed, rays[1] * sign > 0.77, enough
+    )
+    if clean.sum() < 12:
+        return Cap(chart, base, [])
+    source = np.dstack([layout.colour, clean])
+    leafy = sign > 0 and np.median(layout.contrast[clean]) > LEAFY
+    spots = RAYS.reshape(3, -1)[:, draw_cells(distance_to(~clean) * np.abs(RAYS[1]), MOVES * MOST_PIECES, rng)]
+    pieces, todo = [], needed.copy()
+    for froms in np.split(spots, MOST_PIECES, 1):
+        if todo.sum() <= 0.01 * needed.sum():
+            break
+        move, scale = _choose(clean.astype(np.float32), froms, rays[:, todo], leafy, rng)
+        sources = sources_of(rotate(move, rays))
+        new = read(source, sources)
+        valid = (new[..., 3] > 0.5) & (rays[1] * sign > 0.02)
+        opacity = cv2.GaussianBlur(np.clip((distance_to(~valid) - 0.5) / FEATHER, 0, 1), (0, 0), 0.8)
+        if (shown := (opacity > 0.01) & dilate(todo, FEATHER)).any():
+            box = Box.around(dilate(shown, 2))
+            opacity *= cv2.blur(dilate(todo, FEATHER).astype(np.float32), (3, 3))
+            # Only a piece's detail is kept, so that the sky's broad colours are not a patchwork.
+            correction = blur_where(base - new[..., COLOUR], valid, DETAIL)
+            pieces.append(Piece(box, sources[box.slices], correction[box.slices], opacity[box.slices], scale))
+            todo &= opacity < 0.6
+    return Cap(chart, base, pieces[::-1])
+
+
+def _clean_cells(layout: Layout, sign: int) -> tuple[np.ndarray, float]:
+    """The photo's cells that show only sky, or only ground, and the openness that counts as enough in this photo."""
+    heights = PITCHES * sign
+    half = layout.known & (heights > max(2, 0.3 * min((heights * layout.known).max(), 35)))
+    half[:, [0, -1]] = False
+    if not half.any():
+        return half, 1.0
+    best, usual = np.percentile(layout.open[half], [95, 50])
+    best = 0.85 if (layout.open[half] == CLEAR_SKY).any() else best
+    # Where nothing is plainly open, as in a forest, the more open half will do.
+    enough = 0.6 * best if best > 0.5 else max(min(0.6 * best, usual), 0.01)
+    expected = np.median(layout.contrast[(heights[:, 0] > 35) & (heights[:, 0] < 60)])
+    clean = half & (layout.open > enough) & (layout.contrast < expected + 0.5)
+    if clean.any():  # a curtain or a sofa stands out from the surface that most cells show
+        soft = cv2.GaussianBlur(layout.colour, (0, 0), 1)
+        apart = np.linalg.norm(soft - np.median(soft[clean], 0), axis=2)
+        clean &= apart < 2.5 * np.median(apart[clean]) + 20
+    return half & ~dilate(layout.known & ~clean, 1), float(enough)
+
+
+def _base_colour(guess: np.ndarray, laid: np.ndarray, rim: np.ndarray, high: np.ndarray, enough: float) -> np.ndarray:
+    """The generator's colours, brought to meet the band wherever the band ends in sky or ground."""
+    guess = cv2.GaussianBlur(smooth_fill(guess, high), (0, 0), 5)
+    openness = np.minimum(laid[..., OPEN] / enough, 1)
+    weights = rim * np.maximum(5 * openness - 4, 0)
+    trust = min(1, 20 * weights.sum() / (rim.sum() + 1))
+    base = guess + trust * cv2.GaussianBlur(smooth_fill(laid[..., COLOUR] - guess, 0.3 * weights), (0, 0), 1.2)
+    # Glare and cloud are smooth and not far from that colour, and must be met too.
+    step = laid[..., COLOUR] - base
+    alike = np.exp(-(step**2).mean(2) / 45**2) * (local_contrast(laid[..., COLOUR].copy()) < 0.45)
+    return base + spread(step, rim * np.maximum(alike * (openness > 0.4), weights) * (alike > 0.2))
+
+
+def _choose(
+    clean: np.ndarray, froms: np.ndarray, todo: np.ndarray, leafy: bool, rng: np.random.Generator
+) -> tuple[np.ndarray, float]:
+    """The slide that covers most without blurring, and its scale. Slides never turn, so floor tiles stay aligned."""
+    sites, probes = (todo[:, draw_cells(np.abs(todo[1]) + 0.1, count, rng)] for count in (MOVES, PROBES))
+    height = np.abs(froms[1])
+    across = draw_scales(SHRINKS, MOVES, rng) * np.maximum(0.35 / height, 1)
+    along = across / (np.minimum(height / np.abs(sites[1]), 1) ** 0.8 if leafy else height**0.4)
+    across, along = (scale * rng.choice([-1, 1], MOVES) for scale in (across, along))
+    x, z = (froms[axis] / froms[1] - scale * sites[axis] / sites[1] for axis, scale in ((0, across), (2, along)))
+    moves = matrices((across, x, 0), (0, 1, 0), (0, z, along)).astype(np.float32)
+    distance = np.linalg.norm(moves @ probes, axis=1)
+    scales = np.minimum(np.abs(along)[:, None] / distance**2, np.abs(across)[:, None] / distance)
+    best = int(np.argmax((try_out(clean, moves, probes) * np.minimum(scales * MOST_STRETCH, 1) ** 2).mean(1)))
+    return moves[best], float(np.percentile(scales[best], 30))

@@ -1,0 +1,110 @@
+"""The photos, laid on the sphere."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from pano_cli.jobs.pixels import colour_of, full_scale, has_alpha, quantise, to_depth, with_colour
+from pano_cli.sphere.charts import Chart, Equirect
+from pano_cli.sphere.plan import Box
+from pano_cli.sphere.resample import reproject, resize
+
+SURVEY = Equirect.whole(256)
+OVERLAP_FADE = 0.04  # radians over which one photo gives way to the next
+
+
+@dataclass
+class Photo:
+    """Pixels and where they lie. Transparent pixels, and any outside `valid`, count as missing."""
+
+    pixels: np.ndarray
+    chart: Chart
+    valid: np.ndarray | None = None
+
+    def reduced(self, density: float) -> "Photo":
+        """Without alpha, and no finer than `density`."""
+        valid = self.valid
+        if has_alpha(self.pixels):
+            opaque = self.pixels[..., -1] >= 0.98 * full_scale(self.pixels.dtype)
+            valid = opaque if valid is None else valid & opaque
+        excess = self.chart.least_density / density
+        chart = self.chart.scaled(1 / excess) if excess > 1.01 else self.chart
+        pixels = resize(np.ascontiguousarray(colour_of(self.pixels)), chart.width, chart.height)
+        if valid is not None and chart is not self.chart:
+            valid = resize(valid.view(np.uint8) * np.uint8(255), chart.width, chart.height) == 255
+        return Photo(pixels, chart, valid)
+
+    def seen_on(self, target: Chart) -> np.ndarray:
+        """The target's pixels that are drawn from valid ones alone."""
+        shape = self.chart.height, self.chart.width
+        valid = np.full(shape, 128, np.uint8) if self.valid is None else self.valid.view(np.uint8) * np.uint8(128)
+        return (
+            reproject(valid, self.chart, target, "nearest" if self.valid is None else "cubic", antialias=False) == 128
+        )
+
+
+def lay_out(photos: Sequence[Photo], target: Chart) -> tuple[np.ndarray, np.ndarray]:
+    """The photos' pixels on `target`, and where there are any."""
+    first, *others = (photo.reduced(target.density) for photo in photos)
+    pixels, known = reproject(first.pixels, first.chart, target, antialias=False), first.seen_on(target)
+    for photo in others:
+        new, seen = reproject(photo.pixels, photo.chart, target, antialias=False), photo.seen_on(target)
+        # The join runs down the middle of the overlap: where each is equally far from its own edge.
+        old_depth, new_depth = (
+            cv2.distanceTransform(m.view(np.uint8), cv2.DIST_L2, 3).clip(0, 1e5) for m in (known, seen)
+        )
+        share = np.clip((new_depth - old_depth) / (OVERLAP_FADE * target.density) + 0.5, 0, 1)
+        both = known & seen
+        pixels[both] = quantise(
+            pixels[both] + (new[both].astype(np.float32) - pixels[both]) * share[both, None], new.dtype
+        )
+        pixels[seen & ~known] = new[seen & ~known]
+        known = known | seen
+    return pixels, known
+
+
+def bounds(mask: np.ndarray, sphere: Equirect) -> Box:
+    """The smallest box of the sphere's pixels round a coarse mask, with a cell to spare. It may pass the right edge."""
+    rows, columns = np.flatnonzero(mask.any(1)), np.flatnonzero(mask.any(0))
+    gaps = np.diff(columns, append=columns[0] + mask.shape[1])
+    first, count = columns[(gaps.argmax() + 1) % len(columns)] - 1, mask.shape[1] - gaps.max() + 3
+    scale = sphere.width / mask.shape[1]
+    top, bottom = max(int((rows[0] - 1) * scale), 0), min(int((rows[-1] + 2) * scale) + 1, sphere.height)
+    if (width := int(count * scale) + 1) >= sphere.width:
+        return Box(top, 0, bottom - top, sphere.width)
+    return Box(top, int(first * scale) % sphere.width, bottom - top, width)
+
+
+def either_side(box: Box, sphere: Equirect) -> Iterator[Box]:
+    """The box, cut in two if it passes the ±180° edge."""
+    yield replace(box, width=min(box.width, sphere.width - box.left))
+    if (rest := box.left + box.width - sphere.width) > 0:
+        yield replace(box, left=0, width=rest)
+
+
+def alike(photos: Sequence[Photo]) -> list[Photo]:
+    """At one depth and with the same channels."""
+    depth = max((photo.pixels.dtype for photo in photos), key=lambda dtype: dtype.itemsize).type
+    colour = any(photo.pixels.shape[2] > 2 for photo in photos)
+    return [replace(p, pixels=to_depth(with_colour(p.pixels) if colour else p.pixels, depth)) for p in photos]
+
+
+def evenly_exposed(photos: Sequence[Photo]) -> list[Photo]:
+    """Gains that make photos agree where they overlap and, more loosely, at the latitudes that they share."""
+    laid = [lay_out([photo], SURVEY) for photo in photos]
+    logs = [np.log(to_depth(pixels, np.float32) + 0.02) for pixels, _ in laid]
+    rows, steps = [np.eye(len(photos)) * 0.02], [np.zeros((len(photos), logs[0].shape[2]))]
+    for a, b in zip(*np.triu_indices(len(photos), 1), strict=True):
+        pair = np.eye(len(photos))[[a]] - np.eye(len(photos))[[b]]
+        if (both := laid[a][1] & laid[b][1]).sum() > 30:
+            rows.append(pair * 5)
+            steps.append(5 * np.median(logs[b][both] - logs[a][both], 0, keepdims=True))
+        elif len(shared := np.flatnonzero(laid[a][1].any(1) & laid[b][1].any(1))):
+            step = np.median([logs[b][y, laid[b][1][y]].mean(0) - logs[a][y, laid[a][1][y]].mean(0) for y in shared], 0)
+            # Different views differ in colour for good reasons, so only part of that is taken for white balance.
+            rows.append(pair * 0.3)
+            steps.append(0.3 * (step + step.mean())[None] / 2)
+    gains = np.exp(np.linalg.lstsq(np.vstack(rows), np.vstack(steps))[0]).astype(np.float32)
+    return [replace(p, pixels=quantise(p.pixels * gain, p.pixels.dtype)) for p, gain in zip(photos, gains, strict=True)]

@@ -1,0 +1,1 @@
+"""Projections as pixel <-> ray pairs, and one resampler between any two."""

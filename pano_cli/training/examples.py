@@ -1,0 +1,90 @@
+"""Training examples, each made from its number alone, so that a resumed run sees what an unbroken one would."""
+
+import math
+from pathlib import Path
+
+import cv2
+import numpy as np
+from torch.utils.data import Dataset
+
+from pano_cli.sphere.charts import Equirect, Perspective
+from pano_cli.sphere.resample import reproject
+from pano_cli.sphere.rotation import Aim
+from pano_cli.training import holes
+from pano_cli.training.library import Library
+from pano_cli.training.recipe import Recipe
+from pano_cli.training.roles import roles_of
+
+Example = dict[str, np.ndarray]
+TRIPOD_PITCH = -50  # below this, a panorama without a clean nadir is kept out of the losses
+VIEW_FOVS = (34, 48, 68, 96)
+HORIZON_FOV = 80
+
+
+class Examples(Dataset):
+    def __init__(self, recipe: Recipe, folder: Path, cache: Path) -> None:
+        self.data, self.seed, self.with_roles = recipe.data, recipe.schedule.seed, recipe.network.roles
+        fovs = {"views": VIEW_FOVS, "horizons": (HORIZON_FOV,)}.get(self.data.examples, (360,))
+        self.library = Library(folder, cache, [2 * round(self.data.width * 180 / fov) for fov in fovs])
+
+    def __getitem__(self, number: int) -> Example:
+        rng = np.random.default_rng([self.seed, number])
+        panorama, clean = self.library.draw(rng, int(rng.choice(self.library.widths)))
+        make = {"views": self._view, "horizons": self._horizon}.get(self.data.examples, self._sphere)
+        example = make(rng, panorama, clean)
+        if self.data.augment == "all":
+            example["image"] = _recoloured(rng, example["image"])
+            if rng.random() < 0.5:
+                example = {key: value[:, ::-1] if value.ndim else value for key, value in example.items()}
+        example["image"] = example["image"].astype(np.float32) / 127.5 - 1
+        example["distance"] = cv2.distanceTransform(example["mask"].astype(np.uint8), cv2.DIST_L2, 3).clip(0, 1e4)
+        return {key: _channels_first(value) for key, value in example.items()}
+
+    def _view(self, rng: np.random.Generator, panorama: np.ndarray, clean: bool) -> Example:
+        fov = 360 * self.data.width / panorama.shape[1] * rng.uniform(0.85, 1.18)
+        pitch = rng.choice([rng.uniform(-35, 15), math.degrees(math.asin(rng.uniform(-1, 0.9)))])
+        if not clean:
+            pitch = max(pitch, TRIPOD_PITCH + fov / 3)
+        aim = Aim(rng.uniform(-180, 180), pitch, rng.normal(0, 3))
+        camera = Perspective(self.data.width, self.data.height, min(fov, 120), aim=aim)
+        image = reproject(panorama, Equirect.whole(panorama.shape[1]), camera)
+        valid = np.ones(image.shape[:2], bool) if clean else camera.grid()[1] > math.sin(math.radians(TRIPOD_PITCH))
+        return {"image": image, "mask": holes.free_form(rng, *image.shape[:2]), "valid": valid}
+
+    def _horizon(self, rng: np.random.Generator, panorama: np.ndarray, clean: bool) -> Example:
+        aim = Aim(rng.uniform(-180, 180), np.clip(rng.normal(0, 16), -42, 42), rng.normal(0, 1))
+        canvas = Perspective(self.data.width, self.data.height, HORIZON_FOV * rng.uniform(0.88, 1.12), aim=aim)
+        image = reproject(panorama, Equirect.whole(panorama.shape[1]), canvas)
+        photo = holes.random_camera(rng, aim)
+        return {"image": image, "mask": ~photo.contains(*photo.locate(canvas.grid())), "pitch": np.array(aim.pitch)}
+
+    def _sphere(self, rng: np.random.Generator, panorama: np.ndarray, clean: bool) -> Example:
+        height, width = panorama.shape[:2]
+        valid = np.ones((height, width), bool)
+        valid[round((90 - TRIPOD_PITCH) / 180 * height) :] = clean
+        example = {"image": np.asarray(panorama), "valid": valid}
+        if self.with_roles:
+            example["roles"] = roles_of(example["image"], valid)
+        if self.data.augment == "rotate-flip":
+            rows, columns = rng.choice([-1, 1], 2)
+            example = {key: value[::rows, ::columns] for key, value in example.items()}
+        else:
+            shift = rng.integers(width)
+            example = {key: np.roll(value, shift, 1) for key, value in example.items()}
+        if self.data.examples == "squares":
+            return example | {"mask": holes.square(rng, height, width, self.data.hole)}
+        return example | {"mask": holes.half(width) if self.data.examples == "halves" else holes.unseen(rng, width)}
+
+
+def _recoloured(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
+    """Another exposure, white balance, contrast and saturation: few panoramas are otherwise soon learned by heart."""
+    saturation = rng.uniform(0.6, 1.35)
+    mix = saturation * np.eye(3) + (1 - saturation) / 3
+    gains = np.exp(rng.normal(0, 0.12) + rng.normal(0, 0.04, (3, 1)))
+    curve = 255 * np.linspace(0, 1, 256) ** math.exp(rng.normal(0, 0.18))
+    return cv2.LUT(cv2.transform(np.ascontiguousarray(image), gains * mix), np.rint(curve).astype(np.uint8))
+
+
+def _channels_first(value: np.ndarray) -> np.ndarray:
+    value = value.astype(np.float32)
+    return np.ascontiguousarray(np.atleast_3d(value).transpose(2, 0, 1)) if value.ndim else value

@@ -1,0 +1,124 @@
+"""A training run: start or resume, show progress, save, and stop on time."""
+
+import json
+import math
+import os
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from rich.console import Console
+from rich.progress import Progress, track
+from torch import distributed
+from torch.utils.data import DataLoader, default_collate
+
+from pano_cli.errors import PanoError
+from pano_cli.files.atomic import write_atomically
+from pano_cli.training.checkpoint import load_checkpoint, save_checkpoint
+from pano_cli.training.examples import Examples
+from pano_cli.training.export import load_exported_weights
+from pano_cli.training.recipe import Recipe
+from pano_cli.training.trainer import Trainer
+
+SAVE_EVERY = 60  # seconds
+
+
+def train(
+    recipe: Recipe,
+    data: Path,
+    run: Path,
+    *,
+    start_from: Path | None = None,
+    minutes: float = math.inf,
+    device: str = "auto",
+    quiet: bool = False,
+) -> Path:
+    """Train until the recipe's last step or the time limit, resuming `run` if it has begun. Returns the checkpoint."""
+    rank, processes = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+    trainer = Trainer(recipe, _torch_device(device))
+    if processes > 1:
+        distributed.init_process_group("nccl" if trainer.device.type == "cuda" else "gloo")
+    checkpoint = run / "checkpoint.pt"
+    _begin(trainer, checkpoint, start_from)
+    console = Console(stderr=True, quiet=quiet or rank > 0)
+    examples = Examples(recipe, data, run / "cache")
+    for index in track(range(rank, len(examples.library.paths), processes), "Reading", console=console, transient=True):
+        examples.library.prepare(index)
+    _agree(False, trainer.device)  # waits until every process has cached its share
+
+    size, steps = recipe.schedule.batch, recipe.schedule.steps
+    firsts = range((trainer.step * processes + rank) * size, steps * processes * size, processes * size)
+    workers = min(16, cv2.getNumberOfCPUs() // processes - 1) if trainer.device.type == "cuda" else 0
+    batches = DataLoader(examples, batch_sampler=([*range(n, n + size)] for n in firsts), num_workers=max(workers, 0))
+    saved = time.monotonic()
+    deadline = saved + 60 * minutes
+    history = defaultdict(list)
+    with Progress(console=console, transient=True) as progress:
+        bar = progress.add_task("Training", total=steps, completed=trainer.step)
+        for batch in batches:
+            for name, value in trainer.learn(batch).items():
+                history[name].append(value)
+            progress.advance(bar)
+            done = _agree(time.monotonic() > deadline or trainer.step == steps, trainer.device)
+            if rank == 0 and (done or time.monotonic() > saved + SAVE_EVERY):
+                means = {name: round(float(np.mean(values)), 5) for name, values in history.items()}
+                if not all(map(math.isfinite, means.values())):
+                    raise PanoError("training diverged; the last checkpoint is kept. Lower schedule.rate and resume")
+                save_checkpoint(checkpoint, recipe, trainer.state())
+                _save_sheet(trainer, examples, run / "samples.png")
+                with (run / "log.jsonl").open("a") as log:
+                    print(line := json.dumps({"step": trainer.step} | means), file=log)
+                console.print(line, soft_wrap=True)
+                saved = time.monotonic()
+                history.clear()
+            if done:
+                break
+    if processes > 1:
+        distributed.destroy_process_group()
+    return checkpoint
+
+
+def _torch_device(choice: str) -> torch.device:
+    if choice != "cpu" and torch.cuda.is_available():
+        torch.cuda.set_device(index := int(os.environ.get("LOCAL_RANK", 0)))
+        return torch.device("cuda", index)
+    if choice == "cuda":
+        raise PanoError("PyTorch finds no CUDA device: install a CUDA build of torch, or use --device cpu")
+    torch.set_flush_denormal(True)  # tiny gradients otherwise slow a CPU several times over
+    return torch.device("cpu")
+
+
+def _begin(trainer: Trainer, checkpoint: Path, start_from: Path | None) -> None:
+    if checkpoint.exists():
+        earlier, state = load_checkpoint(checkpoint)
+        shapes = [(r.task, r.network, r.loss.critics, r.loss.critic_width) for r in (earlier, trainer.recipe)]
+        if shapes[0] != shapes[1] or earlier.schedule.optimiser != trainer.recipe.schedule.optimiser:
+            raise PanoError(f"{checkpoint} was made with another network or optimiser: choose another -o folder")
+        trainer.restore(state)
+    elif start_from:
+        load_exported_weights(trainer.network, trainer.recipe, start_from)
+        trainer.average.load_state_dict(trainer.network.state_dict())
+
+
+def _agree(stop: bool, device: torch.device) -> bool:
+    """Whether any process wants to stop: all must leave on the same step."""
+    if not distributed.is_initialized():
+        return stop
+    distributed.all_reduce(votes := torch.tensor(float(stop), device=device))
+    return bool(votes)
+
+
+@torch.no_grad()
+def _save_sheet(trainer: Trainer, examples: Examples, path: Path) -> None:
+    """The same examples each time: the input, the averaged network's result and the truth."""
+    batch = default_collate([examples[number] for number in range(8)])
+    image, mask = batch["image"].to(trainer.device), batch["mask"].to(trainer.device)
+    output = trainer.average(image, mask)
+    columns = [image * (1 - mask), output.get("completed", image), image]
+    if "roles" in output:
+        columns += [output["roles"] * 2 - 1, batch["roles"].to(trainer.device) * 2 - 1]
+    sheet = torch.cat(list(torch.cat(columns, 3)), 1).permute(1, 2, 0).flip(2)
+    write_atomically(path, cv2.imencode(".png", (sheet * 127.5 + 128).clamp(0, 255).byte().cpu().numpy())[1].data)

@@ -1,0 +1,71 @@
+"""What the networks and their critics minimise."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pano_cli.training.networks import PITCHES
+from pano_cli.training.recipe import Loss
+
+Batch = dict[str, Tensor]
+LOCAL_SIDE = 48
+
+
+def fidelity(output: Batch, batch: Batch, loss: Loss) -> dict[str, Tensor]:
+    """The terms that compare a network's output with the truth."""
+    if "pitch" in output:
+        target = F.softmax(-((PITCHES.to(batch["pitch"].device) - batch["pitch"][:, None]) ** 2) / 4, 1)
+        return {"pitch": -(target * output["pitch"]).sum(1).mean()}
+    # Far from any known pixel many fills are right, so the true one counts for less.
+    weights = batch["mask"] * batch["valid"] * loss.discount ** batch["distance"]
+    terms: dict[str, Tensor] = {
+        stage: loss.l1 * _weighted_mean((output[stage] - batch["image"]).abs(), weights)
+        for stage in ("coarse", "completed")
+        if stage in output
+    }
+    if "roles" in output:
+        # The roles of known pixels decide what may be copied, so they count for more.
+        weights = batch["valid"] * (10 - 9 * batch["mask"])
+        terms["roles"] = loss.roles * _weighted_mean((output["roles"] - batch["roles"]) ** 2, weights)
+    return terms
+
+
+def generator_loss(critics: nn.ModuleDict, made: Tensor, batch: Batch) -> Tensor:
+    return -torch.stack([critic(fake).mean() for critic, _, fake in _judged(critics, made, batch)]).sum()
+
+
+def critic_loss(critics: nn.ModuleDict, made: Tensor, batch: Batch, penalty: float) -> Tensor:
+    total = made.new_zeros(())
+    for critic, real, fake in _judged(critics, made.detach(), batch):
+        real_scores, fake_scores = critic(torch.cat([real, fake])).chunk(2)
+        total = total + fake_scores.mean() - real_scores.mean()
+        if penalty:
+            between = real.lerp(fake, torch.rand(len(real), 1, 1, 1, device=real.device)).requires_grad_()
+            (slope,) = torch.autograd.grad(critic(between).mean((1, 2, 3)).sum(), between, create_graph=True)
+            in_hole = slope[:, :3] * real[:, 3:]
+            total = total + penalty * (in_hole.flatten(1).norm(dim=1) - 1).square().mean()
+    return total
+
+
+def _weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
+    return ((values.mean(1, keepdim=True) * weights).sum((1, 2, 3)) / (weights.sum((1, 2, 3)) + 1)).mean()
+
+
+def _judged(critics: nn.ModuleDict, made: Tensor, batch: Batch) -> Iterator[tuple[nn.Module, Tensor, Tensor]]:
+    """Each critic with its real and generated input. Tripods are blanked in both, so that neither is rewarded."""
+    real, fake = (torch.cat([image * batch["valid"], batch["mask"]], 1) for image in (batch["image"], made))
+    for name, critic in critics.items():
+        yield (critic, real, fake) if name == "global" else (critic, _around_hole(real), _around_hole(fake))
+
+
+def _around_hole(images: Tensor) -> Tensor:
+    """A window on the middle of each hole; the mask is the last channel."""
+    windows = []
+    for image in images:
+        side = min(LOCAL_SIDE, *image.shape[1:])
+        centre = image[-1].detach().nonzero().float().mean(0).nan_to_num()
+        top, left = (int((centre[axis] - side / 2).clamp(0, image.shape[axis + 1] - side)) for axis in (0, 1))
+        windows.append(image[:, top : top + side, left : left + side])
+    return torch.stack(windows)

@@ -1,0 +1,147 @@
+"""The networks. Each takes `image` in [-1, 1] and `mask`, 1 where pixels are missing, and returns named tensors."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils.parametrizations import spectral_norm
+
+from pano_cli.training.layers import (
+    ContextualAttention,
+    CylinderConv,
+    GatedConv,
+    Residual,
+    latitude_fill,
+    smooth_fill,
+)
+from pano_cli.training.recipe import Network, Recipe
+
+PITCHES = torch.linspace(-45, 45, 46)  # the horizon network's classes, in degrees
+
+
+class Encoder(nn.Module):
+    def __init__(self, style: Network, widths: list[int], inputs: int) -> None:
+        super().__init__()
+        # A strided stem is pixel-unshuffle and a convolution in one, and exports without shape arithmetic.
+        kernel = style.fold + 2 if style.fold > 1 else 5
+        self.stem = CylinderConv(inputs, widths[0], kernel, style.fold, cylinder=style.cylinder)
+        downs = [nn.Identity(), *(GatedConv(style, a, b, stride=2, embed=True) for a, b in pairwise(widths))]
+        self.levels = nn.ModuleList(
+            nn.Sequential(down, Residual(style, width, [1] * blocks, embed=True))
+            for down, width, blocks in zip(downs, widths, style.blocks, strict=True)
+        )
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        maps = [self.stem(x)]
+        for level in self.levels:
+            maps.append(level(maps[-1]))
+        return maps[1:]
+
+
+class GatedUNet(nn.Module):
+    def __init__(self, style: Network, widths: list[int], inputs: int, outputs: int, attend: bool = False) -> None:
+        super().__init__()
+        self.style = style
+        self.encoder = Encoder(style, widths, inputs)
+        self.dilated = Residual(style, widths[-1], style.dilations, embed=True)
+        self.attention = ContextualAttention(style, widths[style.attention_level]) if attend else None
+        self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(widths))
+        self.decoder = nn.ModuleList(
+            Residual(style, width, [1] * max(blocks, 1)) for width, blocks in zip(widths, style.blocks, strict=True)
+        )
+        self.head = CylinderConv(widths[0], outputs * style.fold**2, 3, cylinder=style.cylinder)
+        for parameter in self.head.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        skips = self.encoder(x)
+        x = self.dilated(skips[-1])
+        for level in reversed(range(len(skips))):
+            if level < len(skips) - 1:
+                x = F.interpolate(self.narrow[level](x), scale_factor=2.0) + skips[level]
+            if self.attention is not None and level == self.style.attention_level:
+                x = x + self.attention(skips[level], F.max_pool2d(mask, self.style.fold * 2**level))
+            x = self.decoder[level](x)
+        return F.pixel_shuffle(self.head(x), self.style.fold)
+
+
+class Outpainter(nn.Module):
+    """Cylin-Painting: one pass of a gated U-Net round the cylinder."""
+
+    def __init__(self, style: Network) -> None:
+        super().__init__()
+        self.style = style
+        self.unet = GatedUNet(style, style.widths, 7 if style.prefill else 4, 6 if style.roles else 3)
+
+    def forward(self, image: Tensor, mask: Tensor) -> dict[str, Tensor]:
+        image = image * (1 - mask)
+        if self.style.prefill:
+            base = latitude_fill(image, 1 - mask)
+            output = self.unet(torch.cat([image + base * mask, 2 * (image - base) * (1 - mask), mask], 1), mask)
+            colour = base + output[:, :3]
+        else:
+            output = self.unet(torch.cat([image, mask], 1), mask)
+            colour = torch.tanh(output[:, :3])
+        roles = {"roles": torch.sigmoid(output[:, 3:])} if self.style.roles else {}
+        return {"completed": image + colour * mask} | roles
+
+
+class Inpainter(nn.Module):
+    """The thesis's two stages: a coarse guess, then a refinement with contextual attention."""
+
+    def __init__(self, style: Network) -> None:
+        super().__init__()
+        self.style = style
+        self.coarse = GatedUNet(style, style.coarse_widths, 4, 3)
+        self.refine = GatedUNet(style, style.widths, 4, 3, attend=True)
+
+    def forward(self, image: Tensor, mask: Tensor) -> dict[str, Tensor]:
+        known = 1 - mask
+        image = image * known
+        mean, contrast = torch.zeros(1, device=image.device), torch.ones(1, device=image.device)
+        if self.style.prefill:
+            image = image + smooth_fill(image, known) * mask
+            # Taking out colour and contrast leaves the network only structure to learn.
+            mean = image.mean((2, 3), keepdim=True)
+            contrast = (image - mean).abs().mean((1, 2, 3), keepdim=True) * 1.5 + 0.03
+        stages = {}
+        for name, stage in (("coarse", self.coarse), ("completed", self.refine)):
+            image = stages[name] = (
+                image + stage(torch.cat([(image - mean) / contrast, mask], 1), mask) * contrast * mask
+            )
+        return stages
+
+
+class Horizon(nn.Module):
+    """How far a photo's camera is pitched, as log-probabilities over `PITCHES`."""
+
+    def __init__(self, style: Network, height: int) -> None:
+        super().__init__()
+        self.encoder = Encoder(style, style.widths, 4)
+        rows = height // style.fold // 2 ** (len(style.widths) - 1)
+        self.head = nn.Sequential(
+            nn.Flatten(), nn.Linear(rows * style.widths[-1], 128), nn.ELU(), nn.Linear(128, len(PITCHES))
+        )
+
+    def forward(self, image: Tensor, mask: Tensor) -> dict[str, Tensor]:
+        features = self.encoder(torch.cat([2 * image * (1 - mask), mask], 1))[-1]
+        return {"pitch": F.log_softmax(self.head(features.mean(3)), 1)}
+
+
+def build_network(recipe: Recipe) -> nn.Module:
+    if recipe.task == "horizon":
+        return Horizon(recipe.network, recipe.data.height)
+    return Outpainter(recipe.network) if recipe.task == "outpaint" else Inpainter(recipe.network)
+
+
+def build_critic(recipe: Recipe) -> nn.Module:
+    """A Wasserstein critic that scores each patch of an image and its mask."""
+    width = recipe.loss.critic_width
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise([4, width, 2 * width, 4 * width, 4 * width]):
+        layers += [CylinderConv(inputs, outputs, 4, 2, cylinder=False), nn.LeakyReLU(0.2)]
+    layers.append(nn.Conv2d(4 * width, 1, 1))
+    if not recipe.loss.gradient_penalty:
+        layers = [spectral_norm(layer) if isinstance(layer, nn.Conv2d) else layer for layer in layers]
+    return nn.Sequential(*layers)

@@ -1,0 +1,144 @@
+"""A recipe says everything about a run. Its tables are those of the TOML files in `models/recipes`."""
+
+import json
+import tomllib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from pano_cli.errors import PanoError
+
+
+@dataclass(frozen=True)
+class Network:
+    widths: list[int]  # channels at each level; each level has half the resolution of the last
+    blocks: list[int]  # residual blocks at each level, on the way down and again on the way up
+    dilations: list[int] = field(default_factory=list)  # of the blocks at the lowest level
+    fold: int = 1  # the first level works at 1/fold of the image's resolution
+    gate: int = 3  # the gates' kernel; 0 for plain convolution
+    cylinder: bool = False
+    embedding: bool = False
+    instance_norm: bool = False
+    prefill: bool = False  # start from a smooth fill, and learn only the difference
+    roles: bool = False  # outpaint: also predict sky, ground and contrast
+    coarse_widths: list[int] = field(default_factory=list)  # inpaint: the first stage
+    attention_level: int = 0  # inpaint: where contextual attention runs
+
+
+@dataclass(frozen=True)
+class Data:
+    width: int
+    height: int
+    examples: Literal["views", "squares", "cameras", "halves", "horizons"]
+    hole: int = 50  # the side of a square hole
+    augment: Literal["shift", "rotate-flip", "all"] = "all"
+
+
+@dataclass(frozen=True)
+class Loss:
+    l1: float = 1.0
+    discount: float = 1.0  # per pixel of distance from the nearest known one
+    roles: float = 4.0
+    adversarial: float = 0.0
+    adversarial_from: float = 0.0  # as a fraction of the run
+    critics: list[Literal["global", "local"]] = field(default_factory=list)
+    critic_width: int = 64
+    gradient_penalty: float = 0.0  # without it, critics are held in check by spectral norm
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    batch: int
+    rate: float
+    critic_rate: float = 1e-4
+    optimiser: Literal["adam", "muon"] = "adam"
+    betas: list[float] = field(default_factory=lambda: [0.9, 0.99])
+    cooldown: float = 0.0  # the last fraction of the run, over which the rate falls to zero
+    average: float = 0.995  # decay of the running average of the weights, which is what gets exported
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Recipe:
+    task: Literal["outpaint", "inpaint", "horizon"]
+    network: Network
+    data: Data
+    schedule: Schedule
+    loss: Loss = Loss()
+
+    def __post_init__(self) -> None:
+        network, data, schedule = self.network, self.data, self.schedule
+        levels, inpaints = len(network.widths), self.task == "inpaint"
+        multiple = max(network.fold * 2 ** max(levels - 1, 0), 32 if inpaints and network.prefill else 1)
+        sizes = [
+            *network.widths,
+            *network.dilations,
+            network.fold,
+            data.width,
+            data.height,
+            schedule.steps,
+            schedule.batch,
+        ]
+        rules = {
+            "sizes and counts must be above zero": levels and all(sizes),
+            "network.blocks needs a number for each of network.widths": len(network.blocks) == levels,
+            "network.coarse_widths must be as long as network.widths": not inpaints
+            or len(network.coarse_widths) == levels,
+            f"data.width and data.height must be a multiple of {multiple}": not (
+                data.width % multiple or data.height % multiple
+            ),
+            "these examples are whole panoramas, so data.width must be twice data.height": data.examples
+            in ("views", "horizons")
+            or data.width == 2 * data.height,
+            "data.hole must fit in data.height": data.examples != "squares" or data.hole <= data.height,
+            "`horizons` are the examples of the horizon task alone": (self.task == "horizon")
+            == (data.examples == "horizons"),
+        }
+        if broken := [rule for rule, holds in rules.items() if not holds]:
+            raise PanoError(f"in the recipe, {broken[0]}")
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Recipe":
+        return _checked(cls, json.loads(text), "recipe")
+
+
+def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
+    """A shipped recipe by name, or a TOML file, with `table.key=value` overrides."""
+    folder = files("pano_cli.models") / "recipes"
+    shipped = {entry.name.removesuffix(".toml"): entry for entry in folder.iterdir()}
+    source = shipped.get(name, Path(name))
+    if not source.is_file():
+        raise PanoError(f"no recipe {name!r}: give a TOML file or one of {', '.join(sorted(shipped))}")
+    try:
+        tables = tomllib.loads(source.read_text(encoding="utf-8-sig"))
+        for override in overrides:
+            for key, value in tomllib.loads(override).items():
+                tables[key] = tables.get(key, {}) | value if isinstance(value, dict) else value
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise PanoError(f"the recipe or a --set is not valid TOML (text needs quotes): {error}") from error
+    return _checked(Recipe, tables, "recipe")
+
+
+def _checked(kind: Any, value: Any, name: str) -> Any:
+    """`value` as the annotated type `kind`, or an error that names the key."""
+    if is_dataclass(kind) and isinstance(kind, type) and isinstance(value, dict):
+        types = {entry.name: entry.type for entry in fields(kind)}
+        if unknown := sorted(value.keys() - types.keys()):
+            raise PanoError(f"{name} has no key {unknown[0]!r}; its keys are {', '.join(types)}")
+        try:
+            return kind(**{key: _checked(types[key], item, f"{name}.{key}") for key, item in value.items()})
+        except TypeError as error:
+            raise PanoError(f"{name} is incomplete: {error}") from error
+    if get_origin(kind) is list and isinstance(value, list):
+        return [_checked(get_args(kind)[0], item, name) for item in value]
+    if get_origin(kind) is Literal and value in get_args(kind):
+        return value
+    if (type(value) is kind or (kind is float and type(value) is int)) and value >= 0:
+        return value
+    raise PanoError(f"{name} cannot be {value!r}")

@@ -1,0 +1,208 @@
+"""Metadata, depth and real files' quirks, checked with exiftool and other libraries."""
+
+import io
+import struct
+import sys
+from pathlib import Path
+
+import numpy as np
+import pillow_heif
+import pytest
+import tifffile
+from pictures import error, load, panorama, photo, save, tag, tags
+from PIL import Image, ImageCms, ImageOps, PngImagePlugin
+
+FORMATS = ["jpg", "png", "tif", "webp"]
+PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+TITLE = 'Café <b>&amp; "quotes" ]]>'
+
+
+@pytest.mark.parametrize("target", FORMATS)
+@pytest.mark.parametrize("source", FORMATS)
+def test_metadata_survives_between_formats(pano, source, target):
+    save(f"in.{source}", panorama(128), icc_profile=PROFILE)
+    tag(f"in.{source}", Artist="Zoë", GPSLatitude=10.5, GPSLatitudeRef="N", ISO=200, dc__Title=TITLE)
+    pano(f"convert in.{source} --to erp --size 64 -o out.{target}")
+    found = tags(f"out.{target}")
+    assert [found[name] for name in ("Artist", "GPSLatitude", "ISO", "Title")] == ["Zoë", 10.5, 200, TITLE]
+    assert (found["ProjectionType"], found["FullPanoWidthPixels"]) == ("equirectangular", 64)
+    assert Image.open(f"out.{target}").info["icc_profile"] == PROFILE
+    assert "DigitalSourceType" not in found
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_depth_and_channels_pass_through(pano, channels, dtype):
+    pixels = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, (32, 64, channels), dtype).squeeze()
+    extra = {"extrasamples": ["unassalpha"]} if channels in (2, 4) else {}
+    tifffile.imwrite("in.tif", pixels, photometric="rgb" if channels > 2 else "minisblack", **extra)
+    tag("in.tif", Make="Maker")
+    pano("convert in.tif --to erp -o middle.png")
+    pano("convert middle.png --to erp -o out.tif")
+    assert np.array_equal(tifffile.imread("out.tif"), pixels) and tags("out.tif")["Make"] == "Maker"
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize(
+    "options", [{"compression": "zlib"}, {"byteorder": ">"}, {"bigtiff": True}, {"tile": (16, 16)}]
+)
+@pytest.mark.parametrize("turn", [1, 6])
+def test_tiff_however_stored(pano, options, dtype, turn):
+    pixels = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, (32, 64, 3), dtype)
+    tifffile.imwrite("in.tif", np.rot90(pixels, turn == 6), extratags=[(274, "H", 1, turn)], **options)
+    pano("convert in.tif --to erp -o out.png")
+    assert np.array_equal(load("out.png"), pixels)
+
+
+@pytest.mark.parametrize(
+    ("mode", "name"), [("L", "in.jpg"), ("P", "in.png"), ("CMYK", "in.JPG"), ("CMYK", "in.TIF"), ("1", "in.png")]
+)
+def test_other_colour_modes(pano, mode, name):
+    Image.fromarray(panorama(128)).convert(mode).save(name)
+    pano(f"convert {name} --to erp -o out.png")
+    assert error(*(np.asarray(Image.open(path).convert("RGB")) for path in (name, "out.png"))) < 0.5
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("turn", range(9))
+def test_orientation_is_applied_once(pano, format, turn):
+    (exif := Image.Exif())[274] = turn
+    save(f"in.{format}", np.ascontiguousarray(panorama(64).swapaxes(0, int(turn > 4))), exif=exif)
+    pano(f"convert in.{format} --to erp -o out.png")
+    shown = [
+        np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(Path(path).read_bytes()))))
+        for path in (f"in.{format}", "out.png")
+    ]
+    assert error(*shown) < 0.5
+
+
+def test_png_text_survives(pano):
+    (info := PngImagePlugin.PngInfo()).add_itxt("Prompt", "夕焼け")
+    save("in.png", panorama(64), pnginfo=info)
+    pano("convert in.png --to cube -o out.png")
+    assert Image.open("out.png").text["Prompt"] == "夕焼け"
+
+
+def test_only_an_erp_claims_to_be_a_sphere(pano):
+    save("in.jpg", panorama())
+    tag(
+        "in.jpg",
+        GPano__ProjectionType="equirectangular",
+        GPano__PoseHeadingDegrees=12,
+        dc__Title="Kept",
+        Keywords="old",
+    )
+    for target in ("cube -o cube.jpg", "view -o view.jpg", "cube --layout faces -o faces"):
+        pano(f"convert in.jpg --to {target}")
+    for path in ("cube.jpg", "view.jpg", "faces/px.jpg"):
+        assert b"GPano" not in Path(path).read_bytes() and (tags(path)["Title"], tags(path)["Keywords"]) == (
+            "Kept",
+            "old",
+        )
+    pano("convert cube.jpg --to erp -o back.jpg")
+    assert tags("back.jpg")["PoseHeadingDegrees"] == 12
+
+
+@pytest.mark.parametrize("command", ["inpaint --nadir 30", "convert --to erp", "inpaint --nadir 30 --format png"])
+def test_no_thumbnail_or_second_frame_is_left(pano, command):
+    save("thumb.jpg", panorama(64))
+    first, second = Image.fromarray(panorama()), Image.fromarray(panorama(128))
+    first.save("in.jpg", "MPO", save_all=True, append_images=[second])
+    tag("in.jpg", **{"ThumbnailImage<": "thumb.jpg"})
+    assert "ThumbnailImage" in tags("in.jpg")
+    output = pano(f"{command} in.jpg").out.strip()
+    assert "ThumbnailImage" not in tags(output) and getattr(Image.open(output), "n_frames", 1) == 1
+    assert Path("thumb.jpg").read_bytes()[-100:] not in Path(output).read_bytes()
+
+
+def test_heic_is_read_or_its_extra_is_named(pano, refusal, monkeypatch):
+    pillow_heif.from_pillow(Image.fromarray(panorama(128))).save("in.heic", quality=95)
+    assert pano("convert in.heic --to erp").out == "in_erp.jpg\n"
+    assert error(load("in_erp.jpg"), panorama(128)) < 8
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    assert "`heic` extra" in refusal("info in.heic")
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("share", [0, 0.01, 0.6])
+def test_a_truncated_file_is_an_error(refusal, format, share):
+    save(path := Path(f"in.{format}"), panorama())
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
+    assert any(word in refusal(f"convert {path} --to erp") for word in ("truncated", "empty"))
+    assert list(Path().iterdir()) == [path]
+
+
+def test_a_jpeg_cut_short_and_closed_is_an_error_but_stray_bytes_are_not(pano, refusal):
+    save("in.jpg", panorama())
+    data = Path("in.jpg").read_bytes()
+    stray = data.replace(b"\xff\xdb", b"\0\0\xff\xdb", 1)
+    for damaged in (data, stray):
+        Path("cut.jpg").write_bytes(damaged[: len(data) // 2] + b"\xff\xd9")
+        assert "truncated" in refusal("convert cut.jpg --to erp")
+    Path("stray.jpg").write_bytes(stray)
+    pano("inpaint stray.jpg --zenith 5 -o out.jpg")
+    assert np.array_equal(load("out.jpg")[32:], load("in.jpg")[32:])
+
+
+def packet(attributes):
+    return (
+        '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+        f'<rdf:Description xmlns:G="http://ns.google.com/photos/1.0/panorama/" {attributes}/></rdf:RDF></x:xmpmeta>'
+    )
+
+
+@pytest.mark.parametrize(
+    ("xmp", "cause"),
+    [
+        ('<!DOCTYPE a [<!ENTITY b SYSTEM "secret.txt">]><a>&b;</a>', "document type"),
+        ("<a>" * 5000 + "</a>" * 5000, "XMP is damaged"),
+        ("<x:xmpmeta", "XMP is damaged"),
+        (packet('G:FullPanoWidthPixels="NaN"'), "not a usable number"),
+        (packet('G:FullPanoWidthPixels="-5"'), "impossible"),
+        (packet('G:FullPanoWidthPixels="100" G:CroppedAreaImageWidthPixels="900"'), "impossible"),
+        (packet('G:FullPanoWidthPixels="99999999" G:CroppedAreaImageWidthPixels="64"'), "over the limit"),
+    ],
+    ids=range(7),
+)
+def test_bad_xmp_gets_a_clear_line(refusal, xmp, cause):
+    save("in.jpg", panorama(64), xmp=xmp.encode())
+    assert cause in refusal("convert in.jpg --to erp")
+
+
+def test_too_many_pixels_are_refused_from_the_header(refusal):
+    save("in.jpg", panorama(64))
+    data = bytearray(Path("in.jpg").read_bytes())
+    struct.pack_into(">HH", data, data.index(b"\xff\xc0") + 5, 30000, 60000)
+    Path("huge.jpg").write_bytes(data)
+    assert "400 megapixels" in refusal("convert huge.jpg --to cube")
+    assert "400 megapixels" in refusal("convert in.jpg --to erp --size 100000")
+
+
+@pytest.mark.parametrize(
+    ("lens", "fov"),
+    [
+        ({"FocalLengthIn35mmFormat": 24}, 73.74),
+        (
+            {"FocalLength": 18, "FocalPlaneXResolution": 2500, "FocalPlaneResolutionUnit": 3, "ExifImageWidth": 6000},
+            67.38,
+        ),
+        ({"FocalLength": 5, "FocalPlaneXResolution": 72}, 67),
+        ({"FocalLengthIn35mmFormat": 0}, 67),
+    ],
+)
+def test_info_takes_the_field_of_view_from_plausible_exif(pano, lens, fov):
+    save("in.jpg", photo(450, 300))
+    tag("in.jpg", **lens)
+    assert pano("info in.jpg --json").records[0]["fov"] == pytest.approx(fov, abs=0.01)
+
+
+def test_info_reports_coverage_and_pose(pano):
+    save("in.png", np.dstack([panorama(), np.repeat([255, 0], 256)[None].repeat(256, 0)]).astype(np.uint8))
+    tag("in.png", GPano__PosePitchDegrees=3.5)
+    record = pano("info in.png --json").records[0]
+    assert (record["projection"], record["coverage"], record["pose"]) == (
+        "erp",
+        0.5,
+        {"heading": None, "pitch": 3.5, "roll": 0},
+    )
+    assert "50.0% of the sphere" in pano("info in.png").out

@@ -1,0 +1,235 @@
+from pathlib import Path
+
+import cv2
+import jpeglib
+import numpy as np
+import pytest
+from pictures import contrast, degrees_between, directions, error, load, panorama, photo, ray, save, tag_crop, tags
+from PIL import Image, ImageOps
+
+WIDTH = 768
+TRUTH = panorama(WIDTH)
+MAGENTA = np.uint8([255, 0, 255])
+
+
+def disc(yaw, pitch, radius):
+    return degrees_between(directions(WIDTH), ray(yaw, pitch)) < radius
+
+
+def damaged(mask, truth=TRUTH):
+    return np.where(mask[..., None], MAGENTA, truth)
+
+
+def check_repair(path, mask, truth=TRUTH, within=25):
+    result = load(path)[..., :3]
+    assert np.array_equal(result[~mask], truth[~mask])
+    assert error(result[mask], truth[mask]) < within
+    assert not (result[mask].astype(int) @ (1, -2, 1) > 200).any()  # nothing magenta
+    assert result[mask].max(-1).min() > 0
+
+
+HOLES = {
+    "object": disc(30, -30, 10),
+    "across the edge": disc(180, -25, 10),
+    "nadir": disc(0, -90, 25),
+    "zenith": disc(0, 90, 25),
+    "many": np.any([disc(yaw, yaw % 110 - 55, 2) for yaw in range(0, 360, 17)], 0),
+    "a thin ring": np.abs(directions(WIDTH) @ ray(40, 30)) < 0.01,
+    "a third of the sphere": disc(0, -90, 70.5),
+    "one pixel": np.arange(TRUTH[..., 0].size).reshape(-1, WIDTH) == 5,
+}
+
+
+@pytest.mark.parametrize("name", HOLES)
+def test_holes_anywhere_are_filled_and_nothing_else_changes(pano, name):
+    save("in.png", damaged(mask := save("mask.png", HOLES[name])))
+    pano("inpaint in.png --mask mask.png -o out.png")
+    check_repair("out.png", mask)
+
+
+@pytest.mark.parametrize("options", ["--via erp", "--via cube", "--via tangent", "--generator-only"])
+def test_the_other_routes(pano, options):
+    save("in.png", damaged(mask := save("mask.png", disc(135, -35, 12) | disc(180, 40, 8) | disc(0, -90, 10))))
+    pano(f"inpaint in.png --mask mask.png -o out.png {options}")
+    check_repair("out.png", mask)
+
+
+def test_a_hole_of_most_of_the_sphere(pano):
+    save("in.png", damaged(mask := disc(0, 90, 130)))
+    pano("inpaint in.png --zenith 130 -o out.png")
+    check_repair("out.png", mask, within=90)
+
+
+def test_the_fill_has_the_surroundings_texture(pano):
+    save("in.png", damaged(mask := disc(30, -35, 14)))
+    pano("inpaint in.png --region 30,-35,14 -o out.png")
+    assert 0.75 < contrast(load("out.png"))[mask].mean() / contrast(TRUTH)[mask].mean() < 1.25
+    assert tags("out.png")["DigitalSourceType"].endswith("compositeWithTrainedAlgorithmicMedia")
+
+
+def test_what_is_under_the_mask_has_no_influence(pano):
+    for name, pixels in (("a", TRUTH), ("b", damaged(HOLES["across the edge"]))):
+        save(f"{name}.png", pixels)
+    pano("inpaint a.png b.png --region 180,-25,10 -o out")
+    assert np.array_equal(load("out/a.png"), load("out/b.png"))
+
+
+def test_tiles_run_straight_through_a_nadir(pano):
+    rays = directions(2048)
+    floor = rays[..., ::2] / np.maximum(-rays[..., 1:2], 0.05)
+    truth = (200 - 130 * np.exp(-(((floor * 5 % 1 - 0.5) / 0.07) ** 2)).max(-1)).astype(np.uint8)
+    save("in.png", truth)
+    pano("inpaint in.png --nadir 14 -o out.png")
+    hole = rays[..., 1] < -np.cos(np.radians(14))
+    assert np.corrcoef(load("out.png")[hole], truth[hole])[0, 1] > 0.8
+
+
+def mask_forms(mask):
+    grey = mask.astype(np.uint8) * 255
+    yield "grey.png", grey
+    yield "red.png", np.dstack([grey, 0 * grey, 0 * grey])
+    yield "deep.png", mask.astype(np.uint16) * 65535
+    yield "ones.png", mask.astype(np.uint8)
+    yield "soft.png", np.where(cv2.erode(grey, np.ones((5, 5))), grey, grey // 20)
+    yield "large.png", grey.repeat(2, 0).repeat(2, 1)
+    yield "painted.png", np.dstack([0 * grey] * 3 + [grey])
+    yield "erased.png", np.dstack([TRUTH, 255 - grey])
+
+
+def test_every_form_of_a_mask_gives_the_same_result(pano):
+    save("in.png", damaged(mask := save("bits.png", HOLES["object"])))
+    pano("inpaint in.png --mask bits.png -o expected.png")
+    Image.open("bits.png").convert("P").save("palette.png")
+    save("inverted.png", ~mask)
+    save("lossy.jpg", mask.astype(np.uint8) * 255, quality=75)
+    options = ["palette.png", "inverted.png --invert-mask", "lossy.jpg"]
+    for name, pixels in mask_forms(mask):
+        save(name, pixels)
+        options.append(name)
+    for option in options:
+        pano(f"inpaint in.png -o out.png --overwrite --mask {option}")
+        assert np.array_equal(load("out.png"), load("expected.png")), option
+
+
+@pytest.mark.parametrize(
+    ("mask", "cause"),
+    [(np.zeros((32, 64), bool), "empty"), (np.ones((32, 64), bool), "full"), (np.eye(64, dtype=bool), "not the shape")],
+)
+def test_an_unusable_mask_is_explained(refusal, mask, cause):
+    save("in.png", TRUTH)
+    save("mask.png", mask)
+    assert cause in refusal("inpaint in.png --mask mask.png")
+
+
+def test_a_folder_of_masks_is_matched_by_stem(pano):
+    Path("masks").mkdir()
+    for name in ("object", "zenith"):
+        save(f"{name}.tif", damaged(save(f"masks/{name}.png", HOLES[name])))
+    save("lonely.tif", TRUTH)
+    assert "no mask named lonely" in pano("inpaint . --mask masks -o out", status=1).err
+    for name in ("object", "zenith"):
+        check_repair(f"out/{name}.tif", HOLES[name])
+
+
+def test_grow_widens_across_the_edge(pano):
+    save("in.png", TRUTH)
+    (mask := np.zeros(TRUTH.shape[:2], bool))[300, 0] = True
+    save("mask.png", mask)
+    assert pano("inpaint in.png --mask mask.png --grow 6 -o out.png --json").records[0]["filled_pixels"] == 113
+    assert (load("out.png") != TRUTH)[295:305, -5:].any()
+
+
+def test_transparent_pixels_are_filled_at_16_bits(pano):
+    mask = HOLES["nadir"]
+    pixels = save("in.png", np.dstack([damaged(mask), ~mask * 255]).astype(np.uint16) * 257)
+    pano("inpaint in.png -o out.tif")
+    result = load("out.tif")
+    assert np.array_equal(result[~mask], pixels[~mask]) and (result[..., 3] == 65535).all()
+    assert error(result[mask, :3] / 257, TRUTH[mask]) < 25 and (result[mask] % 257).any()
+
+
+def test_a_partial_panorama_keeps_its_crop(pano):
+    area = np.s_[100:330, 200:600]
+    save("in.png", damaged(mask := disc(30, -60, 12))[area])
+    tag_crop("in.png", WIDTH, 200, 100, 400, 230)
+    pano("inpaint in.png --region 30,-60,12 -o out.png")
+    check_repair("out.png", mask[area], TRUTH[area])
+    assert tags("out.png")["CroppedAreaTopPixels"] == 100
+
+
+def test_a_flat_photo_takes_a_mask_and_stays_flat(pano, refusal):
+    (mask := np.zeros((301, 403), bool))[230:, :60] = True
+    save("in.png", damaged(save("mask.png", mask), truth := photo(403, 301)))
+    pano("inpaint in.png --mask mask.png -o out.png")
+    check_repair("out.png", mask, truth)
+    assert "ProjectionType" not in tags("out.png")
+    assert "not a panorama" in refusal("inpaint in.png --nadir 20")
+
+
+@pytest.mark.parametrize("turn", [1, 6])
+@pytest.mark.parametrize(
+    "options", [{"subsampling": 0}, {"subsampling": 1}, {"subsampling": 2, "progressive": True}, {"grey": 1}]
+)
+def test_jpeg_blocks_outside_the_mask_are_untouched(pano, options, turn):
+    (mask := np.zeros((301, 403), bool))[250:, 370:] = True
+    (exif := Image.Exif())[274] = turn
+    stored = np.rot90(damaged(save("mask.png", mask), truth := photo(403, 301)), turn == 6)
+    save(
+        "in.jpg",
+        np.ascontiguousarray(stored[..., 1] if "grey" in options else stored),
+        quality=90,
+        exif=exif,
+        **options,
+    )
+    pano("inpaint in.jpg --mask mask.png --grow 2 -o out.jpg")
+    changed = (jpeglib.read_dct("in.jpg").Y != jpeglib.read_dct("out.jpg").Y).any((2, 3))
+    rows, columns = np.nonzero(cv2.dilate(np.rot90(mask, turn == 6).astype(np.uint8), np.ones((5, 5))))
+    assert changed.any() and set(zip(*np.nonzero(changed), strict=True)) <= set(
+        zip(rows // 8, columns // 8, strict=True)
+    )
+    shown = np.atleast_3d(ImageOps.exif_transpose(Image.open("out.jpg")))
+    assert error(shown[mask], truth[mask][:, 1:2] if "grey" in options else truth[mask]) < 28
+
+
+def test_preview_shows_each_hole_before_and_after(pano):
+    save("in.png", damaged(HOLES["nadir"] | HOLES["object"]))
+    pano("inpaint in.png --nadir 25 --region 30,-30,10 --preview sheet.png")
+    magenta = load("sheet.png")[256::512, 256::512].astype(int) @ (1, -2, 1) > 400
+    assert magenta.tolist() == [[True, False], [True, False]]
+
+
+def with_gain(gains):
+    return np.rint(TRUTH * np.asarray(gains)[:, None]).clip(0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize("fade", [0.01, 2.5])
+@pytest.mark.parametrize("option", ["--seam auto", "--seam 90 --seam -90"])
+def test_the_step_between_two_lenses_is_levelled(pano, option, fade):
+    yaws = (np.arange(WIDTH) + 0.5) / WIDTH * 360 - 180
+    save("in.png", with_gain(1 - 0.12 * ((np.abs(yaws) - 90) / fade + 0.5).clip(0, 1)))
+    seams = pano(f"inpaint in.png {option} -o out.png --json").records[0]["seams"]
+    assert [seam["yaw"] for seam in seams] == pytest.approx([-90, 90], abs=1)
+    gains = load("out.png").mean((0, 2)) / TRUTH.mean((0, 2))
+    assert np.ptp(cv2.blur(gains[None], (5, 1))) < 0.2 * 0.12
+
+
+def test_a_step_at_the_edge_is_found(pano):
+    save("in.png", with_gain(np.linspace(0.87, 1, WIDTH)))
+    assert "seam at yaw 180" in pano("inpaint in.png --seam auto -o out.png").err
+    assert np.ptp(load("out.png").mean((0, 2)) / TRUTH.mean((0, 2))) < 0.2 * 0.13
+
+
+def test_sides_that_disagree_are_mended(pano):
+    pixels = TRUTH.copy()
+    pixels[:, 500:] = np.roll(TRUTH, 12, 0)[:, 500:]
+    save("in.png", pixels)
+    assert pano(f"inpaint in.png --seam {500 / WIDTH * 360 - 180} -o out.png --json").records[0]["filled_pixels"] > 0
+    jump = [np.abs(np.diff(image[150:230, 499:501].astype(int), axis=1)).mean() for image in (pixels, load("out.png"))]
+    assert jump[1] < 0.6 * jump[0]
+
+
+@pytest.mark.parametrize("name", ["in.png", "in.jpg", "in.webp"])
+def test_a_clean_panorama_is_left_exactly_as_it_was(pano, name):
+    save(name, TRUTH)
+    output = pano(f"inpaint {name} --seam auto").out.strip()
+    assert np.array_equal(load(output), load(name)) and "DigitalSourceType" not in tags(output)

@@ -1,0 +1,166 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from pictures import error, load, panorama, photo, save
+
+from pano_cli.training.cylinder import cylindrical
+from pano_cli.training.evaluate import kernel_distance
+from pano_cli.training.examples import Examples
+from pano_cli.training.losses import fidelity
+from pano_cli.training.networks import build_network
+from pano_cli.training.recipe import load_recipe
+
+QUICK = "--data data --quiet --device cpu --set schedule.batch=2"
+SMALL = "--set data.width=128 --set data.height=64 --set network.widths=[8,8,8] --set loss.critic_width=4"
+PAPERS = {
+    "cylin-painting": f"{SMALL} --set network.dilations=[2]",
+    "thesis": f"{SMALL} --set network.coarse_widths=[8,8,8] --set data.hole=20",
+}
+
+
+@pytest.fixture(autouse=True)
+def data():
+    Path("data").mkdir()
+    for seed in range(3):
+        save(f"data/{seed}.png", panorama(512, seed))
+
+
+def weights(run, part="network"):
+    return torch.cat([w.flatten() for w in torch.load(f"{run}/checkpoint.pt")[part].values()])
+
+
+@pytest.mark.parametrize("recipe", ["outpaint", "inpaint", *PAPERS])
+def test_train_export_and_use(pano, recipe):
+    pano(f"train {recipe} {QUICK} --set schedule.steps=2 --set loss.adversarial_from=0 {PAPERS.get(recipe, '')}")
+    assert load(f"runs/{recipe}/samples.png").any()
+    pano(f"export runs/{recipe} -o mine.onnx")
+    save("photo.png", photo())
+    job = "inpaint data/0.png --nadir 20" if recipe in ("inpaint", "thesis") else "outpaint photo.png"
+    for options in (
+        "-o shipped.png",
+        "--model mine.onnx -o mine.png",
+        "--model mine.onnx --generator-only -o plain.png",
+    ):
+        pano(f"{job} {options}")
+    assert error(load("mine.png"), load("shipped.png")) > 0 and error(load("mine.png"), load("plain.png")) > 0
+
+
+def test_training_learns(pano):
+    pano(f"train horizon {QUICK} --set schedule.batch=8 --set schedule.steps=150 --minutes 0")
+    pano(f"train horizon {QUICK} --set schedule.batch=8 --set schedule.steps=150")
+    log = [json.loads(line) for line in Path("runs/horizon/log.jsonl").read_text().splitlines()]
+    assert log[0]["step"] == 1 and log[-1]["pitch"] < 0.8 * log[0]["pitch"]
+
+
+def test_a_resumed_run_equals_an_unbroken_one(pano):
+    line = f"train inpaint {QUICK} --set schedule.steps=3 --set loss.adversarial_from=0"
+    pano(f"{line} -o whole")
+    pano(f"{line} -o broken --minutes 0")
+    assert not torch.equal(weights("whole"), weights("broken"))
+    pano(f"{line} -o broken")
+    torch.testing.assert_close(weights("whole"), weights("broken"))
+
+
+@pytest.mark.parametrize("task", ["outpaint", "inpaint"])
+def test_training_starts_from_the_shipped_weights(pano, task):
+    pano(f"train {task} {QUICK} --from shipped --set schedule.steps=1 --set schedule.rate=0")
+    pano(f"export runs/{task} -o same.onnx")
+    line = f"eval --data data --task {task} --generator-only --features none --json"
+    assert pano(f"{line} --model same.onnx").records == pano(line).records
+
+
+def test_two_processes_equal_one_with_twice_the_batch(pano):
+    line = f'train horizon {QUICK} --set schedule.steps=3 --set schedule.optimiser="adam"'
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    subprocess.run([*torchrun, "-m", "pano_cli", *line.split(), "-o", "two"], check=True)
+    pano("", *line.split(), "-o", "one", "--set", "schedule.batch=4")
+    pano("", *line.split(), "-o", "half")
+    assert (weights("one") - weights("two")).abs().mean() < 0.1 * (weights("one") - weights("half")).abs().mean()
+
+
+def test_loading_a_checkpoint_runs_no_code(refusal):
+    class Trap:
+        def __reduce__(self):
+            return open, ("sprung", "w")
+
+    torch.save({"format_version": 1, "recipe": Trap()}, "trap.pt")
+    assert "not a pano checkpoint" in refusal("export trap.pt") and not Path("sprung").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("schedule.stepz=1", "stepz"),
+        ("schedule.steps=-1", "cannot be"),
+        ("data", "TOML"),
+        ("network.blocks=[1]", "blocks"),
+        ("data.width=100", "multiple"),
+    ],
+)
+def test_a_wrong_recipe_is_explained(refusal, change, cause):
+    assert cause in refusal(f"train inpaint {QUICK} --set {change}")
+
+
+def test_tripods_are_kept_out_of_the_loss():
+    recipe = load_recipe("outpaint")
+    examples = Examples(recipe, Path("data"), Path("cache"))
+    for index in range(3):
+        examples.library.prepare(index)
+    batch = torch.utils.data.default_collate([examples[0]])
+    wrong_below, wrong_above = batch["image"].clone(), batch["image"].clone()
+    wrong_below[:, :, -25:] += 1
+    wrong_above[:, :, :25] += 1
+    losses = [fidelity({"completed": image}, batch, recipe.loss)["completed"] for image in (wrong_below, wrong_above)]
+    assert losses[0] == 0 < losses[1]
+
+
+def test_cylin_painting_has_its_published_size():
+    assert sum(p.numel() for p in build_network(load_recipe("cylin-painting")).parameters()) == pytest.approx(
+        3.457e6, rel=0.03
+    )
+
+
+def test_eval_reports_both_protocols(pano):
+    records = pano("eval --data data --json --sheet sheet.png").records
+    assert [record["task"] for record in records] == ["outpaint", "inpaint"]
+    assert all(15 < record["psnr"] < 45 and np.isfinite(record["kernel_distance"]) for record in records)
+    assert load("sheet.png").shape == (3 * 256 + 3 * 192, 3 * 512, 3)
+
+
+def test_kernel_distance_tells_distributions_apart():
+    a, b = np.random.default_rng(0).normal(0, 0.1, (2, 100, 2, 16))
+    assert abs(kernel_distance(a, b)) < 1 and kernel_distance(a, b + 0.1) > 40
+
+
+def test_a_cylindrical_resnets_features_turn_with_the_panorama():
+    flat = transformers.AutoModel.from_pretrained("microsoft/resnet-50").eval()
+    image = torch.tensor(panorama(256)).permute(2, 0, 1)[None] / 255
+
+    @torch.no_grad()
+    def mismatch(network):
+        features, turned = (network(x).last_hidden_state for x in (image, image.roll(96, 3)))
+        return (features.roll(3, 3) - turned).abs().max() / features.abs().max()
+
+    assert mismatch(cylindrical(flat)) < 1e-5 and mismatch(cylindrical(flat, embedding=True)) < 1e-5
+    assert mismatch(flat) > 0.1
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@pytest.mark.parametrize(
+    "layer",
+    [
+        torch.nn.Conv2d(2, 2, 3, padding=2, dilation=2),
+        torch.nn.Conv2d(2, 2, 4, padding="same"),
+        torch.nn.AvgPool2d(3, 1, 1),
+        torch.nn.MaxPool2d(3, 1, 1),
+    ],
+)
+def test_a_cylindrical_layer_is_the_flat_one_on_an_endless_strip(layer):
+    x = torch.randn(1, 2, 6, 10, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(cylindrical(layer)(x), layer(x.repeat(1, 1, 1, 3))[..., 10:20])
