@@ -1,3 +1,3 @@
-from pano_cli.commands.app import main
+from pano_cli.commands.app import run
 
-main()
+run()

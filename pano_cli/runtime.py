@@ -38,6 +38,7 @@ def open_session(model: bytes, device: str) -> "InferenceSession":
 
     onnxruntime.set_default_logger_severity(4)
     options = onnxruntime.SessionOptions()
+    options.enable_cpu_mem_arena = False  # it would keep the largest view's memory for good
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the cores have other work
     if device != "cpu" and CUDA in onnxruntime.get_available_providers():
         _load_cuda_libraries()

@@ -61,9 +61,10 @@ def test_a_hole_of_most_of_the_sphere(pano):
 
 
 def test_the_fill_has_the_surroundings_texture(pano):
-    save("in.png", damaged(mask := disc(30, -35, 14)))
+    truth, mask = panorama(2048), degrees_between(directions(2048), ray(30, -35)) < 14
+    save("in.png", damaged(mask, truth))
     pano("inpaint in.png --region 30,-35,14 -o out.png")
-    assert 0.75 < contrast(load("out.png"))[mask].mean() / contrast(TRUTH)[mask].mean() < 1.25
+    assert 0.8 < contrast(load("out.png"))[mask].mean() / contrast(truth)[mask].mean() < 1.25
     assert tags("out.png")["DigitalSourceType"].endswith("compositeWithTrainedAlgorithmicMedia")
 
 

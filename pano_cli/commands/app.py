@@ -1,5 +1,7 @@
 """The `pano` program."""
 
+import gc
+import os
 import sys
 from typing import Annotated
 
@@ -56,3 +58,14 @@ def main() -> None:
     except (PanoError, OSError) as error:
         terminal.tell(terminal.cause(error))
         sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def run() -> None:
+    """`main`, as a process that starts and stops quickly."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and its idle threads spin
+    gc.freeze()
+    gc.set_threshold(50_000)  # imports make many objects and no garbage
+    try:
+        main()
+    finally:
+        gc.freeze()  # spares the interpreter a last sweep of them all

@@ -63,46 +63,48 @@ class Patch:
 
         sampling = [layer[1:3] for layer in JpegImagePlugin.JpegImageFile(io.BytesIO(original)).layer]
         finest = np.max(sampling, axis=0)
-        blocks = []
-        for component, factors in enumerate(sampling):
-            across, down = (finest // factors * 8).tolist()
-            found = [
-                _changed_blocks(pixels, changed, top, across, down, component) for top in range(0, len(pixels), down)
-            ]
-            rows, columns, samples = (np.concatenate(part) for part in zip(*found, strict=True))
-            blocks.append((rows, columns, samples))
-        return cls(original, blocks)
+        sizes = (finest // sampling * 8).tolist()
+        return cls(original, [_changed_blocks(pixels, changed, *size, index) for index, size in enumerate(sizes)])
 
     def apply(self, metadata: Metadata) -> list[bytes | memoryview]:
+        """Uses the patch up."""
         import jpeglib
 
         with _libjpeg, tempfile.TemporaryDirectory() as folder, jpeglib.version("turbo210"):
             (path := Path(folder, "picture.jpg")).write_bytes(self.original)
             file = jpeglib.read_dct(str(path))
-            for index, (name, (rows, columns, samples)) in enumerate(zip(("Y", "Cb", "Cr"), self.blocks, strict=False)):
+            for index, name in enumerate(("Y", "Cb", "Cr")[: len(self.blocks)]):
+                rows, columns, samples = self.blocks.pop(0)
                 coefficients = getattr(file, name)
-                coefficients[rows, columns] = np.rint(
-                    DCT @ samples @ DCT.T / file.qt[file.quant_tbl_no[index]].astype(np.float32)
-                )
+                steps = file.qt[file.quant_tbl_no[index]].astype(np.float32)
+                for at in range(0, len(rows), 4096):
+                    part = slice(at, at + 4096)
+                    coefficients[rows[part], columns[part]] = np.rint(
+                        DCT @ samples[part].astype(np.float32) @ DCT.T / steps
+                    )
                 setattr(file, name, coefficients.view(_Uncopied))
+            del samples
             file.markers = []
             file.write_dct(str(path))
             return with_metadata(path.read_bytes(), metadata)
 
 
 def _changed_blocks(
-    pixels: np.ndarray, changed: np.ndarray, top: int, across: int, down: int, component: int
+    pixels: np.ndarray, changed: np.ndarray, across: int, down: int, component: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """One row of one component's blocks, each `across` by `down` pixels, centred on zero as the DCT takes them."""
-    width = pixels.shape[1]
-    columns = np.flatnonzero(np.logical_or.reduceat(changed[top : top + down].any(0), np.arange(0, width, across)))
-    if not len(columns):
-        return columns, columns, np.empty((0, 8, 8), np.float16)
-    xs = np.minimum(columns[:, None] * across + np.arange(across), width - 1).ravel()
-    strip = pixels[top : top + down].take(xs, 1).take(range(down), 0, mode="clip").astype(np.float32) - 128
-    plane = cv2.transform(strip, TO_YCBCR[component : component + 1]) if strip.shape[2] == 3 else strip
-    plane = cv2.resize(plane, (8 * len(columns), 8), interpolation=cv2.INTER_AREA)
-    return np.full(len(columns), top // down), columns, plane.reshape(8, -1, 8).swapaxes(0, 1).astype(np.float16)
+    """One component's blocks, each `across` by `down` pixels: rows, columns, and samples centred on zero."""
+    height, width = changed.shape
+    strips = np.array([changed[top : top + down].any(0) for top in range(0, height, down)])
+    rows, columns = np.nonzero(np.logical_or.reduceat(strips, np.arange(0, width, across), 1))
+    samples = np.empty((len(rows), 8, 8), np.float16)
+    for row, first, count in zip(*np.unique(rows, return_index=True, return_counts=True), strict=True):
+        xs = (columns[first : first + count, None] * across + np.arange(across)).ravel()
+        strip = pixels[row * down : (row + 1) * down].take(xs, 1, mode="clip").take(range(down), 0, mode="clip")
+        plane = strip - np.float32(128)
+        plane = cv2.transform(plane, TO_YCBCR[component : component + 1]) if plane.shape[2] == 3 else plane
+        plane = cv2.resize(plane, (8 * count, 8), interpolation=cv2.INTER_AREA)
+        samples[first : first + count] = plane.reshape(8, -1, 8).swapaxes(0, 1)
+    return rows, columns, samples
 
 
 class _Uncopied(np.ndarray):

@@ -16,7 +16,7 @@ TILE = 512
 SMALLEST_TILE = 128
 COARSEST_STEP = 16
 TOLERANCE = 0.02  # source pixels that interpolating the grid may be off by
-BLEND_RADIUS = 0.86  # of a tangent image's half side; its triangle reaches 0.72 at most
+BLEND = 0.12  # of a tile's reach: how much further than the nearest one a tile may be, and still be blended in
 
 
 @dataclass(frozen=True)
@@ -93,11 +93,8 @@ def plan(source: Atlas, target: Chart, box: Box) -> list[Tile]:
 
 @lru_cache(maxsize=4)
 def _cones(atlas: Atlas) -> tuple[np.ndarray, float]:
-    """The charts' axes, and the angle around each within which it supplies pixels."""
-    first = atlas.charts[0]
-    edge = unit(first.rays(np.array([(1 + BLEND_RADIUS) * first.width / 2 - 0.5]), np.array([first.height / 2 - 0.5])))
-    reach = math.acos(edge[:, 0] @ first.aim.forward) if atlas.joins == "overlaps" else first.reach
-    return np.array([chart.aim.forward for chart in atlas.charts], np.float32), reach
+    """The charts' axes, and the angle around each that holds it."""
+    return np.array([chart.aim.forward for chart in atlas.charts], np.float32), atlas.charts[0].reach
 
 
 def _layers(source: Atlas, target: Chart, box: Box, step: int) -> tuple[list[Layer], float]:
@@ -106,7 +103,7 @@ def _layers(source: Atlas, target: Chart, box: Box, step: int) -> tuple[list[Lay
 
     rays = target.rays(nodes_along(box.left, box.width), nodes_along(box.top, box.height)[:, None])
     layers, error = [], 0.0
-    for index, near in _nearby_charts(source, rays):
+    for index, near, weights in _nearby_charts(source, rays):
         left, top, columns, rows = _bounds(near)
         area = np.s_[top : top + rows, left : left + columns]
         chart = source.charts[index]
@@ -120,26 +117,31 @@ def _layers(source: Atlas, target: Chart, box: Box, step: int) -> tuple[list[Lay
             error = max(error, _interpolation_error(nodes, near[area]))
         y0, x0 = top * step, left * step
         part = Box(y0, x0, min((rows - 2) * step, box.height - y0), min((columns - 2) * step, box.width - x0))
-        weights = _blend_weights(chart, x, y) if source.joins == "overlaps" else None
-        layers.append(Layer(index, part, step, nodes, weights))
+        layers.append(Layer(index, part, step, nodes, None if weights is None else weights[area]))
     return layers, error
 
 
-def _nearby_charts(source: Atlas, rays: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Each chart that may supply pixels among these nodes, and the nodes that it concerns."""
+def _nearby_charts(source: Atlas, rays: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray | None]]:
+    """Each chart that may supply pixels among these nodes, the nodes that it concerns, and its blending weights."""
     axes, reach = _cones(source)
     if reach >= math.pi:
-        yield 0, np.ones(rays.shape[1:], np.uint8)
+        yield 0, np.ones(rays.shape[1:], np.uint8), None
         return
     rays = unit(rays)
     spacing = math.sqrt(sum((np.diff(rays, axis=axis) ** 2).sum(0).max() for axis in (1, 2)))
     centre = rays[:, rays.shape[1] // 2, rays.shape[2] // 2]
     flat = rays.reshape(3, -1)
     spread = math.acos(np.clip((centre @ flat).min(), -1, 1))
-    for index in np.flatnonzero(axes @ centre >= math.cos(min(reach + spread + spacing, math.pi)) - 1e-6):
-        near = axes[index] @ flat >= math.cos(min(reach + spacing, math.pi)) - 1e-6
-        if near.any():
-            yield int(index), near.reshape(rays.shape[1:]).view(np.uint8)
+    indices = np.flatnonzero(axes @ centre >= math.cos(min(reach + spread + spacing, math.pi)) - 1e-6)
+    cosines = (axes[indices] @ flat).reshape(-1, *rays.shape[1:])
+    if source.joins == "overlaps":
+        angles = np.arccos(cosines.clip(-1, 1))
+        shares = np.maximum(1 - (angles - angles.min(0, initial=math.pi)) / (BLEND * reach), 0) ** 2
+        found = ((index, share > 0, share) for index, share in zip(indices, shares, strict=True))
+    else:
+        nearby = cosines >= math.cos(min(reach + spacing, math.pi)) - 1e-6
+        found = ((index, near, None) for index, near in zip(indices, nearby, strict=True))
+    yield from ((int(index), near.view(np.uint8), weights) for index, near, weights in found if near.any())
 
 
 def _bounds(near: np.ndarray) -> tuple[int, int, int, int]:
@@ -160,8 +162,3 @@ def _interpolation_error(nodes: np.ndarray, near: np.ndarray) -> float:
     down = cv2.norm(np.diff(nodes, 2, axis=0), cv2.NORM_INF, near[1:-1])
     across = cv2.norm(np.diff(nodes, 2, axis=1), cv2.NORM_INF, near[:, 1:-1])
     return (down + across) / 8
-
-
-def _blend_weights(chart: Chart, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    radius = np.hypot((x + 0.5) * (2 / chart.width) - 1, (y + 0.5) * (2 / chart.height) - 1)
-    return np.maximum(BLEND_RADIUS - radius, 0) ** 3 * 1000

@@ -103,7 +103,7 @@ class _Sampler:
         self.images = _with_rims(images, atlas) if self.rim else images
 
     def paint(self, tile: Tile, canvas: np.ndarray) -> None:
-        if self.atlas.joins == "overlaps":
+        if self.atlas.joins == "overlaps" and len(tile.layers) > 1:
             self._blend(tile, canvas)
             return
         for layer in tile.layers:
@@ -133,7 +133,7 @@ class _Sampler:
         for layer in tile.layers:
             assert layer.weights is not None
             pixels = self._read(self.images[layer.chart], layer.expand(layer.nodes), cv2.BORDER_REPLICATE)
-            weights, area = layer.expand(layer.weights), layer.box.slices
+            weights, area = layer.expand(layer.weights * 1000), layer.box.slices  # blendLinear adds 1e-5 to their sum
             cv2.blendLinear(mixed[area], pixels.astype(working, copy=False), total[area], weights, mixed[area])
             total[area] += weights
         canvas[:] = np.rint(mixed) if canvas.dtype == np.uint16 else mixed

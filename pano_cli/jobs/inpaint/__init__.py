@@ -63,7 +63,9 @@ def inpaint(
         passed_over = 0
         pixels = _cut_out(image, chart, view, share, unknown)
         del share
-        fill(pixels, unknown, unknown & _outline(piece, view), model, generator_only, rng)
+        fill(
+            pixels, unknown, unknown & _outline(piece, view), model, generator_only, not isinstance(view, Equirect), rng
+        )
         _lay_back(pixels, view, piece, image, known)
 
 
@@ -90,4 +92,4 @@ def _lay_back(pixels: np.ndarray, view: Chart, piece: Hole, image: np.ndarray, k
         chosen = cells & (known[box.slices] == 0)
         new = reproject(pixels, view, piece.chart.crop(*box.rectangle), antialias=False)
         cv2.copyTo(with_alpha(new) if has_alpha(image) else new, chosen.view(np.uint8), image[box.slices])
-        known[box.slices][chosen] = KNOWN
+        np.copyto(known[box.slices], KNOWN, where=chosen)

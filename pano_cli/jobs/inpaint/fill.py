@@ -15,11 +15,11 @@ from pano_cli.sphere.plan import Box
 from pano_cli.sphere.resample import resize
 
 THICKNESS = 44  # pixels; the generator sees a hole about this thick, as it did in training
-GENERATOR_PIXELS = 320 * 320
+GENERATOR_PIXELS = 288 * 288
 MOST_HALVINGS = 5  # a view's sides are multiples of 32
 SEARCHED_PIXELS = 100_000  # in the hole; at finer levels patches are only enlarged
 ROUNDS = 2  # of search at each level
-SHARPENING = 0.12  # gives back the fine contrast that resampling and cross-fading take
+SHARPENING = 0.15  # gives back the fine contrast that resampling to a view and back takes
 
 
 @dataclass
@@ -46,6 +46,7 @@ def fill(
     wanted: np.ndarray,
     model: Model | None,
     generator_only: bool,
+    resampled: bool,
     rng: np.random.Generator,
 ) -> None:
     """Fill the `wanted` pixels of `view` in place. They are some of the `missing` ones, which are never copied."""
@@ -61,7 +62,7 @@ def fill(
     _paste_guide(view, missing, guide, top)
     if not (generator_only or any_in_patch(top.missing, 2 * SIZE).all()):
         field, level, draft = _search(levels, guide, thickness, rng)
-        _paste_patches(view, missing, field, level, draft, guide, top.zoom)
+        _paste_patches(view, missing, field, level, draft, guide, top.zoom, resampled)
 
 
 def _at_depth(rgb: np.ndarray, view: np.ndarray) -> np.ndarray:
@@ -102,7 +103,14 @@ def _search(
 
 
 def _paste_patches(
-    view: np.ndarray, missing: np.ndarray, field: Field, level: Level, draft: np.ndarray, guide: Guide, top_zoom: int
+    view: np.ndarray,
+    missing: np.ndarray,
+    field: Field,
+    level: Level,
+    draft: np.ndarray,
+    guide: Guide,
+    top_zoom: int,
+    resampled: bool,
 ) -> None:
     """Copy the patches at full size and depth, in the draft's and the generator's colours, with no step at the rim."""
     box, covered = field.extent()
@@ -118,10 +126,9 @@ def _paste_patches(
         toned += stray - stray.clip(-allowed, allowed)
     hole = level.missing[box.slices]
     toned += smooth_fill(resize(view[area], box.width, box.height) - toned, covered & ~hole & dilate(hole, 2))
-    correction = resize(toned - small, *pixels.shape[1::-1])
-    if top_zoom > 2:
+    pixels += resize(toned - small, *pixels.shape[1::-1])
+    pixels = np.rint(pixels.clip(0, full_scale(view.dtype), pixels), pixels).astype(view.dtype)
+    if resampled:
         cv2.addWeighted(pixels, 1 + SHARPENING, cv2.blur(pixels, (3, 3)), -SHARPENING, 0, pixels)
-    pixels += correction
-    del correction
     chosen = missing[area] & covered.repeat(level.zoom, 0).repeat(level.zoom, 1)
-    cv2.copyTo(quantise(pixels, view.dtype), chosen.view(np.uint8), view[area])
+    cv2.copyTo(pixels, chosen.view(np.uint8), view[area])

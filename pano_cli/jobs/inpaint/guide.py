@@ -43,8 +43,11 @@ def _texture(rgb: np.ndarray, missing: np.ndarray, span: int, small_missing: np.
     """How much the known pixels differ from their neighbours within `span`, at the generator's resolution."""
     grey, size = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), small_missing.shape[::-1]
     steps = cv2.absdiff(grey, cv2.blur(grey, (span, span)))
-    steps[missing] = 0
-    amount, share = (cv2.blur(resize(a.astype(np.float32), *size), (4, 4)) for a in (steps, ~missing))
+    # In bytes, to spare memory; scaled up so that averaging keeps the fractions.
+    steps = cv2.convertScaleAbs(steps, steps, 5)
+    known = cv2.compare(missing.view(np.uint8), np.zeros(1), cv2.CMP_EQ)
+    cv2.bitwise_and(steps, known, steps)
+    amount, share = (cv2.blur(resize(a, *size) / np.float32(scale), (4, 4)) for a, scale in ((steps, 5), (known, 255)))
     return np.minimum(TEXTURE_SCALE * np.sqrt(np.maximum(amount, 0) / np.maximum(share, 0.01)), 255)
 
 

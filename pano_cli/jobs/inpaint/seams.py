@@ -86,6 +86,17 @@ class Survey:
         usable = logs[:, [reach - blend - 1, reach + blend]].max((1, 2)) < math.log(0.99)
         return np.median(self.steps(blend, logs)[usable if usable.any() else slice(None), reach], 0)
 
+    def fade(self, seam: Seam, offsets: np.ndarray) -> np.ndarray:
+        """From -0.5 on the left of a seam to 0.5 on its right, at these distances, as the smoothest rows show it."""
+        if not seam.blend or abs(seam.step) < LEAST_STEP:
+            return (offsets / max(seam.blend, 0.5)).clip(-1, 1) / 2
+        places = np.arange(-2 * seam.blend, 2 * seam.blend + 1)
+        logs = self.logs.take(seam.column + np.append(places[0] - 1, places), 1, mode="wrap").mean(2)
+        slopes = np.diff(logs, axis=1) * np.sign(seam.step)
+        weights = (slopes.sum(1) > LEAST_STEP / 2) / (slopes.var(1) + 1e-5) + 1e-9
+        rise = np.cumsum(np.maximum(np.average(slopes, 0, weights), 1e-9))
+        return np.interp(offsets, places + 0.5, rise / rise[-1], left=0).astype(np.float32) - 0.5
+
     def near(self, yaw: float, reach: float = SEARCH) -> np.ndarray:
         """The columns within `reach` degrees, nearest first."""
         yaws = self.chart.left * 360 - 180 + np.arange(self.chart.width) / self.per_degree
@@ -154,7 +165,7 @@ def level(image: np.ndarray, chart: Equirect, seams: list[Seam]) -> None:
         offsets = np.arange(chart.width, dtype=np.float32) + 0.5 - seam.column
         if chart.wraps:
             offsets = (offsets + chart.width / 2) % chart.width - chart.width / 2
-        side = (offsets / max(seam.blend, 0.5)).clip(-1, 1) / 2
+        side = survey.fade(seam, offsets)
         ramp = side - offsets / chart.width if chart.wraps else side
         gains -= ramp[:, None] * survey.usual_step(seam.column, seam.blend)
         sides.append(side * np.exp(-np.abs(offsets) / (LOCAL_REACH * survey.per_degree)))

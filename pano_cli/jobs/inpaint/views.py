@@ -12,7 +12,7 @@ from pano_cli.sphere.charts import Chart, Equirect, Lens, Perspective, Stereogra
 
 LEAST_MARGIN = 56  # pixels of surroundings
 PERSPECTIVE_UP_TO = math.radians(42)  # a hole's radius; beyond it the surroundings would be stretched too far
-PERSPECTIVE_REACH = math.tan(math.radians(58))
+PERSPECTIVE_REACH = math.tan(math.radians(55))
 STEREOGRAPHIC_REACH = 2 * math.tan(math.radians(115 / 2))
 FACE_MARGIN = 1.25  # a face or tile is widened by this, so that it sees into its neighbours
 MULTIPLE = 32

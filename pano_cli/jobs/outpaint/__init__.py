@@ -29,7 +29,7 @@ def outpaint(
 ) -> np.ndarray:
     """A whole ERP that holds the photos, at their depth and without alpha."""
     sphere = Equirect.whole(width)
-    photos = alike([photo.reduced(max(2 * sphere.density, 16 * GRID.density)) for photo in photos])
+    photos = alike([photo.reduced(max(2 * sphere.density, 12 * GRID.density)) for photo in photos])
     if len(photos) > 1:
         photos = evenly_exposed(photos)
     known = lay_out(photos, GRID)[1]

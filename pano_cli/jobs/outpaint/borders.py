@@ -22,7 +22,7 @@ def inside_border(image: np.ndarray) -> np.ndarray | None:
     outer[np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = True
     border = outer.take(np.asarray(labels, np.int32)) & solid
     beside = dilate(border, 2) & ~dilate(border, 1)
-    if border.mean() < 0.002 or not beside.any() or np.median(level[::cell, ::cell][beside]) < 8 * BLACK * white:
+    if not beside.any() or np.median(level[::cell, ::cell][beside]) < 8 * BLACK * white:
         return None
     wide = dilate(border, 1 + RINGING // cell).repeat(cell, 0).repeat(cell, 1)
     return ~wide[: black.shape[0], : black.shape[1]]

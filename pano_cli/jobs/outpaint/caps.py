@@ -13,9 +13,10 @@ from pano_cli.sphere.charts import Stereographic
 from pano_cli.sphere.plan import Box
 from pano_cli.sphere.rotation import Aim, rotate
 
-MOVES, PROBES, MOST_PIECES = 64, 100, 24
-SHRINKS = 0.85, 1.7  # a true plane would stretch the photo's far ground until it blurred
-MOST_STRETCH = 5
+MOVES, PROBES, MOST_PIECES = 48, 100, 30
+# For the sky (1) and the ground (-1). On a true plane, the photo's far ground would be stretched until it blurred.
+SHRINKS = {1: (0.85, 1.7), -1: (1.0, 2.2)}
+MOST_STRETCH = {1: 5, -1: 3.5}
 UNDER_BAND = 5  # cells by which a cap reaches in behind the band
 FEATHER = 3  # cells
 DETAIL = 20  # cells; broader changes of colour than this come from the base
@@ -27,6 +28,7 @@ class Cap:
     chart: Stereographic
     base: np.ndarray
     pieces: list[Piece]  # from the back to the front
+    sample: Box | None = None  # a square of the grid that shows only this surface
 
 
 def build_cap(layout: Layout, band: Band, sign: int, rng: np.random.Generator) -> Cap:
@@ -61,7 +63,10 @@ def build_cap(layout: Layout, band: Band, sign: int, rng: np.random.Generator) -
             correction = blur_where(base - new[..., COLOUR], valid, DETAIL)
             pieces.append(Piece(box, sources[box.slices], correction[box.slices], opacity[box.slices], scale))
             todo &= opacity < 0.6
-    return Cap(chart, base, pieces[::-1])
+    depth = cv2.distanceTransform(np.pad(clean, 1).view(np.uint8), cv2.DIST_C, 3)[1:-1, 1:-1]
+    x, y = cv2.minMaxLoc(np.minimum(depth, 8) + np.abs(RAYS[1]))[3]
+    reach = int(depth[y, x].clip(1, 8)) - 1
+    return Cap(chart, base, pieces[::-1], Box(y - reach, x - reach, 2 * reach + 1, 2 * reach + 1))
 
 
 def _clean_cells(layout: Layout, sign: int) -> tuple[np.ndarray, float]:
@@ -72,9 +77,12 @@ def _clean_cells(layout: Layout, sign: int) -> tuple[np.ndarray, float]:
     if not half.any():
         return half, 1.0
     best, usual = np.percentile(layout.open[half], [95, 50])
-    best = 0.85 if (layout.open[half] == CLEAR_SKY).any() else best
-    # Where nothing is plainly open, as in a forest, the more open half will do.
-    enough = 0.6 * best if best > 0.5 else max(min(0.6 * best, usual), 0.01)
+    if (layout.open[half] == CLEAR_SKY).any():
+        enough = 0.42
+    elif sign > 0 and best < 0.5:  # nothing overhead is plainly open, as in a forest, so the more open half will do
+        enough = max(min(0.6 * best, usual), 0.01)
+    else:
+        enough = max(0.7 * best, 0.12)
     expected = np.median(layout.contrast[(heights[:, 0] > 35) & (heights[:, 0] < 60)])
     clean = half & (layout.open > enough) & (layout.contrast < expected + 0.5)
     if clean.any():  # a curtain or a sofa stands out from the surface that most cells show
@@ -102,13 +110,13 @@ def _choose(
 ) -> tuple[np.ndarray, float]:
     """The slide that covers most without blurring, and its scale. Slides never turn, so floor tiles stay aligned."""
     sites, probes = (todo[:, draw_cells(np.abs(todo[1]) + 0.1, count, rng)] for count in (MOVES, PROBES))
-    height = np.abs(froms[1])
-    across = draw_scales(SHRINKS, MOVES, rng) * np.maximum(0.35 / height, 1)
+    height, sign = np.abs(froms[1]), int(np.sign(froms[1, 0]))
+    across = draw_scales(SHRINKS[sign], MOVES, rng) * np.maximum(0.35 / height, 1)
     along = across / (np.minimum(height / np.abs(sites[1]), 1) ** 0.8 if leafy else height**0.4)
     across, along = (scale * rng.choice([-1, 1], MOVES) for scale in (across, along))
     x, z = (froms[axis] / froms[1] - scale * sites[axis] / sites[1] for axis, scale in ((0, across), (2, along)))
     moves = matrices((across, x, 0), (0, 1, 0), (0, z, along)).astype(np.float32)
     distance = np.linalg.norm(moves @ probes, axis=1)
     scales = np.minimum(np.abs(along)[:, None] / distance**2, np.abs(across)[:, None] / distance)
-    best = int(np.argmax((try_out(clean, moves, probes) * np.minimum(scales * MOST_STRETCH, 1) ** 2).mean(1)))
+    best = int(np.argmax((try_out(clean, moves, probes) * np.minimum(scales * MOST_STRETCH[sign], 1) ** 2).mean(1)))
     return moves[best], float(np.percentile(scales[best], 30))

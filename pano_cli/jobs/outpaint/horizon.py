@@ -13,6 +13,7 @@ from pano_cli.sphere.rotation import Aim, unit
 
 CANVAS_FOV = 80  # the network sees every photo at one angular scale
 PITCHES = np.linspace(-45, 45, 181)
+UNSURE = 16  # degrees of spread at which an estimate is halved
 LINE_SIDE = 480
 LINE_TOLERANCE = math.radians(1.2)
 LINE_WEIGHT = 6.0  # in log-probability, for each picture height of line that agrees
@@ -28,7 +29,9 @@ def estimate_pitch(photo: Photo, model: Model) -> float:
     scores = sum(model(rgb[:, ::way], ~known[:, ::way])["pitch"] for way in (1, -1)) / 2
     belief = np.interp(PITCHES, np.linspace(-45, 45, np.size(scores)), scores) + LINE_WEIGHT * _vertical_support(photo)
     mass = np.cumsum(np.exp(belief - belief.max()))
-    return float(PITCHES[np.searchsorted(mass, mass[-1] / 2)])
+    low, middle, high = PITCHES[np.searchsorted(mass, mass[-1] * np.array([0.16, 0.5, 0.84]))]
+    # A picture that gives nothing away, such as a close-up, is better taken as level.
+    return round(float(middle / (1 + ((high - low) / UNSURE) ** 4)), 1)
 
 
 def _vertical_support(photo: Photo) -> np.ndarray:

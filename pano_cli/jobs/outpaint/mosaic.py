@@ -24,13 +24,13 @@ class Photo:
     valid: np.ndarray | None = None
 
     def reduced(self, density: float) -> "Photo":
-        """Without alpha, and no finer than `density`."""
+        """Without alpha, and not much finer than `density`."""
         valid = self.valid
         if has_alpha(self.pixels):
             opaque = self.pixels[..., -1] >= 0.98 * full_scale(self.pixels.dtype)
             valid = opaque if valid is None else valid & opaque
         excess = self.chart.least_density / density
-        chart = self.chart.scaled(1 / excess) if excess > 1.01 else self.chart
+        chart = self.chart.scaled(1 / excess) if excess > 1.3 else self.chart
         pixels = resize(np.ascontiguousarray(colour_of(self.pixels)), chart.width, chart.height)
         if valid is not None and chart is not self.chart:
             valid = resize(valid.view(np.uint8) * np.uint8(255), chart.width, chart.height) == 255

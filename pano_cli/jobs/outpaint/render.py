@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -31,12 +32,13 @@ class Texture:
     def __init__(self, photos: Sequence[Photo], layout: Layout, zoom: int) -> None:
         self.box, self.zoom = Box.around(dilate(layout.known, COLLAR + 2)), zoom
         self.finest = max(
-            1, min(math.ceil(max(photo.chart.density for photo in photos) / GRID.density), max(2 * zoom, 16))
+            1, min(math.ceil(max(photo.chart.density for photo in photos) / GRID.density), max(round(1.5 * zoom), 12))
         )
         pixels, known = lay_out(photos, GRID.crop(*self.box.rectangle).scaled(self.finest))
         # Whole numbers are faster, but only bytes have all the operations that painting needs.
         self.levels_per_byte = np.float32(full_scale(pixels.dtype) / 255)
         pixels = with_colour(pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32))
+        self.depth = cv2.CV_8U if pixels.dtype == np.uint8 else cv2.CV_32F
         filled = reflect_outward(pixels, known, (COLLAR + 2) * self.finest)
         self.sizes = {self.finest: pixels}
         cv2.copyTo(self.plain(layout.colour[self.box.slices], self.finest), (~filled).view(np.uint8), pixels)
@@ -44,12 +46,29 @@ class Texture:
     def plain(self, colour: np.ndarray, zoom: int) -> np.ndarray:
         """A coarse map of colours from 0 to 255, enlarged, at the texture's depth."""
         large = _enlarged(colour.clip(0, 255) * self.levels_per_byte, zoom)
-        return cv2.convertScaleAbs(large) if self.sizes[self.finest].dtype == np.uint8 else large
+        return cv2.convertScaleAbs(large) if self.depth == cv2.CV_8U else large
 
     def at(self, zoom: int) -> np.ndarray:
         if zoom not in self.sizes:
             self.sizes[zoom] = resize(self.sizes[self.finest], self.box.width * zoom, self.box.height * zoom)
         return self.sizes[zoom]
+
+    def add_grain(self, cap: Cap, canvas: np.ndarray) -> None:
+        """Stretched pieces lack the finest detail. It comes, unstretched, from a sample of the same surface."""
+        if not (cap.sample and cap.pieces):
+            return
+        fineness = min(self.zoom, self.finest)
+        lack = 1 - self.finest * float(np.median([piece.scale for piece in cap.pieces])) / self.zoom
+        sample = replace(cap.sample, top=cap.sample.top - self.box.top, left=cap.sample.left - self.box.left)
+        tile = self.at(fineness)[sample.scaled(fineness).slices].astype(np.float32)
+        if lack > 0 and len(tile) >= 16:
+            grain = tile - cv2.blur(tile, (3, 3))
+            limit = 2 * np.abs(grain).mean()  # a crack or a twig would be seen to repeat
+            grain = min(2 * lack, 1.2) * grain.clip(-limit, limit)
+            row = cv2.copyMakeBorder(grain, 0, len(tile), 0, max(len(canvas) - len(tile), 0), cv2.BORDER_REFLECT)
+            for top in range(0, len(canvas), len(row)):
+                strip = canvas[top : top + len(row)]
+                cv2.add(strip, np.roll(row, top * 7 // 5, 1)[: len(strip), : len(canvas)], strip, dtype=self.depth)
 
     def paint(self, piece: Piece, canvas: np.ndarray, zoom: int) -> None:
         """`canvas` is the piece's box."""
@@ -63,8 +82,10 @@ class Texture:
         sources = (piece.sources[part] + 0.5 - np.array([self.box.left, self.box.top], np.float32)) * fineness - 0.5
         border = cv2.BORDER_WRAP if self.box.width == GRID.width else cv2.BORDER_REPLICATE
         pixels = cv2.remap(self.at(fineness), _enlarged(sources, zoom), None, cv2.INTER_CUBIC, None, border)
-        depth = cv2.CV_8U if pixels.dtype == np.uint8 else cv2.CV_32F
-        pixels = cv2.add(pixels, _enlarged(piece.correction[part] * self.levels_per_byte, zoom), dtype=depth)
+        if (stretch := self.zoom / (self.finest * piece.scale)) > 1:  # enlarging softens
+            amount = min(1.5 * (stretch - 0.6), 1.5)
+            cv2.addWeighted(pixels, 1 + amount, cv2.blur(pixels, (3, 3)), -amount, 0, pixels)
+        pixels = cv2.add(pixels, _enlarged(piece.correction[part] * self.levels_per_byte, zoom), dtype=self.depth)
         opacity = _enlarged(piece.opacity[part], zoom)
         cv2.blendLinear(pixels, canvas, opacity, 1 - opacity, canvas)
 
@@ -80,10 +101,11 @@ def render(photos: Sequence[Photo], layout: Layout, band: Band, caps: Sequence[C
         front[:, columns] = canvas
     behind = front.copy()
     for cap, top in zip(caps, (0, sphere.height // 2), strict=True):
-        cap_zoom = math.ceil(0.85 * sphere.density / cap.chart.least_density)
+        cap_zoom = math.ceil(0.95 * sphere.density / cap.chart.least_density)
         canvas = texture.plain(cap.base, cap_zoom)
         for piece in cap.pieces:
             texture.paint(piece, canvas[piece.box.scaled(cap_zoom).slices], cap_zoom)
+        texture.add_grain(cap, canvas)
         half = Box(top, 0, sphere.height // 2, sphere.width)
         reproject(canvas, cap.chart.scaled(cap_zoom), sphere.crop(*half.rectangle), out=behind[half.slices])
     opacity = resize(_band_opacity(band, front, behind, texture.levels_per_byte), sphere.width, sphere.height).clip(
