@@ -84,6 +84,8 @@ def test_a_name_may_start_with_a_dash(pano):
         "convert a.png --to tangent -o out.png",
         "convert a.png --to erp -o out.png --format jpg",
         "convert a.png --to erp --overwrite --skip-existing",
+        "convert '' --to erp",
+        "convert a.png --to erp -o ''",
         "inpaint a.png --region 1,2",
         "inpaint a.png --seam inf",
         "inpaint a.png --nadir 9 --preview a.png --overwrite",
@@ -160,3 +162,28 @@ def test_the_shell_completes_commands():
         "inpaint",
         "info",
     ]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "convert in --to view -o in",
+        "outpaint in/a.png in/b.png --together -o in/b.png",
+        "inpaint in --mask masks -o masks",
+    ],
+)
+def test_even_overwrite_replaces_no_input_by_accident(refusal, line):
+    make("in/a.png", "in/b.png", "masks/a.png", "masks/b.png")
+    assert "would replace the input" in refusal(f"{line} --overwrite", status=2)
+
+
+def test_a_set_shares_a_folder_without_harm(pano, refusal):
+    make("a.png", "shared/holiday.png", "shared/px.png")
+    line = "convert a.png --to cube --layout faces -o shared"
+    assert "no part of this set" in refusal(f"{line} --skip-existing")
+    pano(f"{line} --overwrite")
+    assert "holiday.png, are left out" in pano("convert shared --to erp").err
+    Path("shared/pano.json").unlink()  # as if killed while the faces were being moved in
+    Path("shared/ny.png").unlink()
+    pano(f"{line} --skip-existing")
+    assert len(files("shared")) == 8

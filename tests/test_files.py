@@ -206,3 +206,53 @@ def test_info_reports_coverage_and_pose(pano):
         {"heading": None, "pitch": 3.5, "roll": 0},
     )
     assert "50.0% of the sphere" in pano("info in.png").out
+
+
+@pytest.mark.parametrize("target", ["jpg", "png"])
+def test_xmp_too_long_for_one_jpeg_segment_survives(pano, target):
+    save("in.jpg", panorama(64))
+    tag("in.jpg", dc__Description="long " * 14000 + "end", dc__Title="short")
+    pano(f"convert in.jpg --to erp -o out.{target}")
+    found = tags(f"out.{target}")
+    assert (found["Description"], found["Title"]) == ("long " * 14000 + "end", "short")
+    assert b"ProjectionType" in Image.open(f"out.{target}").info["xmp"]
+
+
+def test_metadata_is_found_as_imagemagick_puts_it_in_a_png(pano):
+    xmp = packet('G:FullPanoWidthPixels="128" G:CroppedAreaImageWidthPixels="64"').encode()
+    info = PngImagePlugin.PngInfo()
+    for name, block in (("xmp", xmp), ("iptc", b"\x1c\x02\x19\x00\x03sea")):
+        info.add_text(f"Raw profile type {name}", f"\n{name}\n{len(block):8}\n{block.hex()}\n", zip=True)
+    save("in.png", panorama(64), pnginfo=info)
+    assert pano("info in.png --json").records[0]["fov"] == 180
+    pano("convert in.png --to erp -o out.png")
+    assert tags("out.png")["Keywords"] == "sea"
+
+
+def test_a_cmyk_jpeg_cut_short_is_an_error(refusal):
+    Image.fromarray(panorama()).convert("CMYK").save(path := Path("in.jpg"))
+    path.write_bytes(path.read_bytes()[:-5000] + b"\xff\xd9")
+    assert "truncated" in refusal("convert in.jpg --to erp")
+
+
+def test_fov_overrules_gpano_tags_left_on_a_crop(pano, refusal):
+    save("in.jpg", photo(), xmp=packet('G:FullPanoWidthPixels="512" G:CroppedAreaImageHeightPixels="256"').encode())
+    assert "exiftool" in refusal("outpaint in.jpg")
+    assert pano("outpaint in.jpg --fov 80 --json").records[0]["photos"][0]["fov"] == 80
+
+
+def test_faces_joined_into_a_strip_are_a_cube_whatever_tags_they_had(pano):
+    save("in.png", panorama())
+    pano("convert in.png --to cube --layout faces --format jpg -o faces")
+    faces = [load(f"faces/{name}.jpg") for name in ("pz", "px", "nz", "nx", "py", "ny")]
+    save("strip.jpg", np.hstack(faces), xmp=Image.open("faces/pz.jpg").info["xmp"])
+    assert pano("info strip.jpg --json").records[0]["layout"] == "horizon"
+
+
+def test_a_repaired_face_makes_the_whole_panorama_declared(pano):
+    save("in.png", panorama(256))
+    save("mask.png", np.eye(64, dtype=bool))
+    pano("convert in.png --to cube --layout faces -o faces")
+    pano("inpaint faces/ny.png --mask mask.png -o faces/ny.png --overwrite")
+    pano("convert faces --to erp -o out.png")
+    assert "Algorithmic" in tags("out.png")["DigitalSourceType"]

@@ -82,7 +82,7 @@ def test_tiles_run_straight_through_a_nadir(pano):
     save("in.png", truth)
     pano("inpaint in.png --nadir 14 -o out.png")
     hole = rays[..., 1] < -np.cos(np.radians(14))
-    assert np.corrcoef(load("out.png")[hole], truth[hole])[0, 1] > 0.8
+    assert np.corrcoef(load("out.png")[hole], truth[hole])[0, 1] > 0.97
 
 
 def mask_forms(mask):
@@ -93,6 +93,7 @@ def mask_forms(mask):
     yield "ones.png", mask.astype(np.uint8)
     yield "soft.png", np.where(cv2.erode(grey, np.ones((5, 5))), grey, grey // 20)
     yield "large.png", grey.repeat(2, 0).repeat(2, 1)
+    yield "faint-alpha.png", np.dstack([grey] * 3 + [np.full_like(grey, 252)])
     yield "painted.png", np.dstack([0 * grey] * 3 + [grey])
     yield "erased.png", np.dstack([TRUTH, 255 - grey])
 

@@ -14,7 +14,7 @@ from pano_cli.commands import terminal
 from pano_cli.commands.tasks import STREAM, Task, assign_outputs, find_inputs, progress_of
 from pano_cli.errors import PanoError, UsageError
 from pano_cli.files.atomic import write_atomically
-from pano_cli.files.folders import FORMATS
+from pano_cli.files.folders import FORMATS, images_in
 
 if TYPE_CHECKING:
     from pano_cli.files.writing import Encoding, Pieces
@@ -43,15 +43,19 @@ class Batch:
     quiet: bool = False
 
     def plan(
-        self, inputs: list[Path], suffix: str, as_set: bool = False, others: Sequence[Path | None] = ()
+        self, inputs: list[Path], suffix: str, as_set: bool = False, sets: bool = False, others: Sequence[Path] = ()
     ) -> list[Task]:
-        tasks = find_inputs(inputs, self.recursive, suffix, [self.output, *others])
-        return self.assign(tasks, [task.source for task in tasks] == inputs[:1] == inputs, suffix, as_set)
+        """`sets` says whether folders of faces or tiles are inputs. `others`, such as masks, are left alone."""
+        tasks = find_inputs(inputs, self.recursive, suffix, [self.output, *others], sets)
+        protected = [file for path in others for file in (images_in(path, True) if path.is_dir() else [path])]
+        return self.assign(tasks, [task.source for task in tasks] == inputs[:1] == inputs, suffix, as_set, protected)
 
-    def assign(self, tasks: list[Task], single: bool, suffix: str, as_set: bool = False) -> list[Task]:
+    def assign(
+        self, tasks: list[Task], single: bool, suffix: str, as_set: bool, protected: Sequence[Path]
+    ) -> list[Task]:
         if self.overwrite and self.skip_existing:
             raise UsageError("give --overwrite or --skip-existing, not both")
-        tasks = assign_outputs(tasks, single, self.output, self.format, suffix, as_set)
+        tasks = assign_outputs(tasks, single, self.output, self.format, suffix, as_set, protected)
         if tasks[0].output == STREAM and (self.json or sys.stdout.isatty()):
             raise UsageError(
                 "the picture would go to " + ("the same stream as --json" if self.json else "the terminal")

@@ -73,7 +73,7 @@ def convert(
         raise UsageError("a view's --fov is 170 at most")
     as_set = to == "tangent" or layout == "faces"
     batch = Batch(output, format, quality, overwrite, skip_existing, recursive, jobs, json, quiet)
-    tasks = batch.plan(inputs, "_faces" if layout == "faces" else f"_{to}", as_set)
+    tasks = batch.plan(inputs, "_faces" if layout == "faces" else f"_{to}", as_set, sets=True)
 
     from pano_cli.commands.converting import Conversion
 

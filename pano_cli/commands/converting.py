@@ -54,6 +54,10 @@ class Conversion:
         report = Report({"from": scene.projection, "from_layout": scene.layout, "to": self.to})
         encoding = self.batch.encoding(task, scene.format, scene.lossy)
         source, metadata, aim = scene.atlas, scene.metadata, Aim(*self.angles)
+        if scene.ignored:
+            report.notes.append(
+                f"read as one set; {len(scene.ignored)} other pictures, such as {scene.ignored[0]}, are left out"
+            )
         if scene.fov_basis:
             report.notes.append(
                 f"read as a {scene.projection} {source.charts[0].span[0]:.1f}° across, from {scene.fov_basis}"
@@ -62,6 +66,8 @@ class Conversion:
             source, aim = source.turned(aim), Aim()
         if self.upright and (pose := gpano.pose(metadata)):
             aim = pose.inverse().then(Aim(pose.yaw)).then(aim)
+        elif self.upright:
+            report.notes.append("it has no GPano pose, so --upright changes nothing")
         metadata = gpano.turned(metadata, aim)
         if encoding.holds_alpha and not covers_sphere(source):
             scene.images = [with_alpha(image) for image in scene.images]
@@ -81,7 +87,11 @@ class Conversion:
         if isinstance(chart := target.charts[0], Equirect):
             metadata = gpano.as_sphere(metadata, chart)
         else:
-            metadata = gpano.as_cube(metadata, self.layout) if self.to == "cube" else gpano.as_flat(metadata, self.fov)
+            metadata = (
+                gpano.as_cube(metadata, self.layout)
+                if self.to == "cube"
+                else gpano.as_view(metadata, self.fov, width / height)
+            )
         self.batch.write(task, encode(canvas, metadata, encoding))
         report.facts |= {"width": width, "height": height}
         return report
@@ -89,7 +99,7 @@ class Conversion:
     def _side(self, erp_width: int) -> int:
         """The --size that keeps the input's detail."""
         if self.to == "tangent":
-            return 2 ** max(round(math.log2(erp_width / 4)) - self.level, 3)
+            return 2 ** max(round(math.log2(max(erp_width / 4, 1))) - self.level, 3)
         return max(8, round(erp_width * {"erp": 1, "cube": 1 / 4, "view": self.fov / 360}[self.to]))
 
     def _target(self, erp_width: int) -> tuple[Atlas, list[Box]]:

@@ -8,7 +8,13 @@ from pano_cli.commands.batch import Batch, Report
 from pano_cli.commands.tasks import Task, find_inputs
 
 
-def info(inputs: opt.Inputs, recursive: opt.Recursive = False, jobs: opt.Jobs = None, json: opt.Json = False) -> None:
+def info(
+    inputs: opt.Inputs,
+    recursive: opt.Recursive = False,
+    jobs: opt.Jobs = None,
+    json: opt.Json = False,
+    quiet: opt.Quiet = False,
+) -> None:
     """Show projection, size, depth, coverage, field of view and pose.
 
     \b
@@ -24,7 +30,7 @@ def info(inputs: opt.Inputs, recursive: opt.Recursive = False, jobs: opt.Jobs = 
             terminal.print_table({"input": task.source} | _readable(report.facts))
             print(flush=True)
 
-    Batch(jobs=jobs, json=json).each(find_inputs(inputs, recursive), _describe, show)
+    Batch(jobs=jobs, json=json, quiet=quiet).each(find_inputs(inputs, recursive), _describe, show)
 
 
 def _describe(task: Task) -> Report:

@@ -65,7 +65,7 @@ def inpaint(
     if invert_mask and not mask:
         raise UsageError("--invert-mask needs --mask")
     batch = Batch(output, format, quality, overwrite, skip_existing, recursive, jobs, json, quiet)
-    tasks = batch.plan(inputs, "_inpainted", others=[mask, preview])
+    tasks = batch.plan(inputs, "_inpainted", others=[path for path in (mask, preview) if path])
     previews = {}
     if preview:
         if preview.suffix.lower() in FORMATS and len(tasks) > 1:

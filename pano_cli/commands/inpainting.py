@@ -99,5 +99,6 @@ class Repair:
         if self.auto_seams and not lines:
             report.notes.append("no seam found")
         elif not filled and not lines:
-            report.notes.append("nothing to repair: say what to fill with --mask, --nadir, --region or --seam")
+            hint = "the area lies outside the picture" if self.discs else "give --mask, --nadir, --region or --seam"
+            report.notes.append(f"nothing to repair: {hint}")
         return report

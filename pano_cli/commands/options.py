@@ -22,8 +22,14 @@ def number(text: str, low: float, high: float) -> float:
     return value
 
 
+def _path(text: str) -> Path:
+    if not text:  # most likely an unset shell variable, which must not mean the current folder
+        raise typer.BadParameter("a name is empty")
+    return Path(text)
+
+
 Inputs = Annotated[
-    list[Path], typer.Argument(metavar="INPUT...", help="Files or folders; - is standard input.", readable=False)
+    list[Path], typer.Argument(metavar="INPUT...", help="Files or folders; - is standard input.", parser=_path)
 ]
 Output = Annotated[
     str | None,

@@ -47,8 +47,12 @@ def outpaint(
     if size % 2:
         raise UsageError("--size must be even: a panorama is twice as wide as it is high")
     batch = Batch(output, format, quality, overwrite, skip_existing, recursive, jobs, json, quiet)
-    members = find_inputs(inputs, recursive, SUFFIX, [output]) if together else []
-    tasks = batch.assign(members[:1], True, SUFFIX) if together else batch.plan(inputs, SUFFIX)
+    members = find_inputs(inputs, recursive, SUFFIX, [output], sets=False) if together else []
+    tasks = (
+        batch.assign(members[:1], True, SUFFIX, False, [member.source for member in members])
+        if together
+        else batch.plan(inputs, SUFFIX)
+    )
     count = len(members) or 1
     if yaws and len(yaws) != count:
         raise UsageError(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pano_cli.errors import PanoError, UsageError
-from pano_cli.files.folders import FORMATS, MANIFEST, entries, images_in, is_picture, is_set
+from pano_cli.files.folders import FORMATS, MANIFEST, entries, images_in, is_picture, is_set, pieces_in
 
 if TYPE_CHECKING:
     from pano_cli.files.picture import Picture
@@ -43,7 +43,11 @@ class Task:
 
 
 def find_inputs(
-    inputs: Sequence[Path], recursive: bool, suffix: str | None = None, others: Sequence[Path | str | None] = ()
+    inputs: Sequence[Path],
+    recursive: bool,
+    suffix: str | None = None,
+    others: Sequence[Path | str | None] = (),
+    sets: bool = True,
 ) -> list[Task]:
     """Inside folders, earlier results (named with `suffix`) and `others`, such as masks, are passed over."""
     avoided = {Path(other).resolve() for other in others if other}
@@ -51,7 +55,7 @@ def find_inputs(
     for given in inputs:
         if given == STREAM or not given.is_dir() or is_set(given):
             tasks.append(Task(given, Path(given.name if given.name not in ("", "..") else given.resolve().name)))
-        elif found := list(_walk(given, recursive, suffix, avoided)):
+        elif found := [path for path in _walk(given, recursive, suffix, avoided) if sets or not path.is_dir()]:
             tasks += [Task(path, path.relative_to(given)) for path in found]
         else:
             raise UsageError(f"no pictures in {given}" + ("" if recursive else "; --recursive looks in subfolders"))
@@ -75,9 +79,17 @@ def _stem(path: Path) -> str:
 
 
 def assign_outputs(
-    tasks: list[Task], single: bool, output: str | None, format: str | None, suffix: str, as_set: bool = False
+    tasks: list[Task],
+    single: bool,
+    output: str | None,
+    format: str | None,
+    suffix: str,
+    as_set: bool,
+    protected: Sequence[Path],
 ) -> list[Task]:
     """`single` says that the user named one input, not a batch that happens to hold one."""
+    if output == "":
+        raise UsageError("-o is empty")
     named = Path(output) if output else STREAM if tasks[0].source == STREAM else None
     if any(task.source == STREAM for task in tasks) and not single:
         raise UsageError("- must be the only input")
@@ -94,7 +106,8 @@ def assign_outputs(
         tasks = [replace(tasks[0], output=named)]
     else:
         tasks = [replace(task, output=_output_of(task, named, format, suffix, as_set)) for task in tasks]
-    _check_distinct(tasks)
+    in_place = single and tasks[0].output == named and not as_set  # asked for by its very name
+    _check_distinct(tasks, [*([] if in_place else (task.source for task in tasks)), *protected])
     return tasks
 
 
@@ -107,16 +120,16 @@ def _output_of(task: Task, folder: Path | None, format: str | None, suffix: str,
     return folder / task.relative.parent / name if folder else source.with_name(name)
 
 
-def _check_distinct(tasks: list[Task]) -> None:
-    sources = {task.source.resolve(): task for task in tasks}
+def _check_distinct(tasks: list[Task], inputs: list[Path]) -> None:
+    sources = {path.resolve() for path in inputs if path != STREAM}
     taken: dict[str, Task] = {}
     for task in tasks:
         output = task.output.resolve()
         # Names that differ only in case are one file on macOS and Windows.
         if (other := taken.setdefault(str(output).casefold(), task)) is not task:
             raise UsageError(f"{other.source} and {task.source} would both be written to {task.output}")
-        if sources.get(output, task) is not task:
-            raise UsageError(f"the result of {task.source} would replace the input {task.output}")
+        if output in sources:
+            raise UsageError(f"the result of {task.source} would replace the input {task.output}; choose another -o")
 
 
 def progress_of(task: Task, as_set: bool) -> str:
@@ -125,6 +138,4 @@ def progress_of(task: Task, as_set: bool) -> str:
         return "absent"
     if not as_set or not task.output.is_dir() or (task.output / MANIFEST).exists():
         return "done"
-    return (
-        "begun" if any(re.fullmatch(r"[pn][xyz]|tile_\d+", path.stem) for path in images_in(task.output)) else "absent"
-    )
+    return "begun" if pieces_in(task.output) else "absent"

@@ -115,8 +115,8 @@ def evaluate(
 
     \b
     Examples:
-      pano eval --data panoramas/ --features none
-      pano eval --data panoramas/ --model mine.onnx --generator-only --sheet sheet.jpg --features none
+      pano eval --data held-out/ --json
+      pano eval --data held-out/ --model mine.onnx --generator-only --sheet sheet.jpg
     """
     if sheet:
         if sheet.suffix.lower() not in FORMATS:

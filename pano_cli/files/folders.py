@@ -47,6 +47,11 @@ def face_files(folder: Path) -> list[list[Path]]:
     return found
 
 
+def pieces_in(folder: Path) -> list[Path]:
+    """The pictures that are named as pano names faces and tiles."""
+    return [path for path in images_in(folder) if re.fullmatch(r"[pn][xyz]|tile_\d{4}", path.stem)]
+
+
 def is_set(folder: Path) -> bool:
     """Whether a folder is one panorama in pieces. Five faces alone are a set with one missing, not a batch."""
     if not folder.is_dir():

@@ -64,7 +64,9 @@ def tagged_chart(metadata: Metadata, width: int, height: int) -> Equirect | Cyli
     if not (0 < crop_width <= full_width + 2 and crop_height > 0 and abs(left) <= full_width):
         raise impossible
     if abs(crop_width / crop_height * height / width - 1) > 0.02 + 1 / height:
-        raise PanoError(f"its GPano tags describe {sizes}, not its {width}×{height} shape: correct them or give --from")
+        raise PanoError(
+            f"its GPano tags say {sizes}, unlike its {width}×{height}; strip them with `exiftool -xmp-gpano:all=`"
+        )
     across = min(crop_width / full_width, 1)
     if projection == "cylindrical":
         rise = 1 + 2 * top / crop_height if GEOMETRY[5] in tags else 0
@@ -105,8 +107,14 @@ def as_cube(metadata: Metadata, layout: str) -> Metadata:
     return _retagged(metadata, {}, kept | {"Layout": layout})
 
 
-def as_flat(metadata: Metadata, fov: float | None = None) -> Metadata:
-    return _retagged(metadata, {}, {"FieldOfView": f"{fov:.4f}"} if fov else {})
+def as_view(metadata: Metadata, fov: float, aspect: float) -> Metadata:
+    return _retagged(metadata, {}, {"FieldOfView": f"{fov:.4f}", "Aspect": f"{aspect:.4f}"})
+
+
+def view_fov(metadata: Metadata, aspect: float) -> float:
+    """What `as_view` recorded, unless the picture has since been cropped or joined to others; otherwise 0."""
+    tags = Xmp(metadata.xmp).read("pano")
+    return max(number(tags, "FieldOfView", 0), 0) * (abs(number(tags, "Aspect", 0) / aspect - 1) < 0.02)
 
 
 def _retagged(metadata: Metadata, gpano: dict, own: dict) -> Metadata:

@@ -1,5 +1,6 @@
 """Writing JPEG: afresh, or as the original with only the changed blocks replaced."""
 
+import hashlib
 import io
 import struct
 import tempfile
@@ -13,8 +14,11 @@ import simplejpeg
 
 from pano_cli.errors import PanoError
 from pano_cli.files.metadata import Metadata
+from pano_cli.files.xmp import Xmp
 
 SEGMENT = 65533  # bytes that one can hold
+XMP_ROOM = 65000
+EXTENSION = b"http://ns.adobe.com/xmp/extension/\0"  # then a 32-digit name, the whole length and this part's offset
 LONGEST_SIDE = 65500
 TO_YCBCR = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]], np.float32)
 DCT = cv2.dct(np.eye(8, dtype=np.float32), flags=cv2.DCT_ROWS).T
@@ -38,15 +42,44 @@ def with_metadata(file: bytes, metadata: Metadata) -> list[bytes | memoryview]:
 
     parts = [metadata.icc[at : at + SEGMENT - 14] for at in range(0, len(metadata.icc), SEGMENT - 14)]
     resource = b"Photoshop 3.0\x008BIM" + struct.pack(">HHI", 0x0404, 0, len(metadata.iptc))
+    standard, extension = _split_xmp(metadata.xmp)
+    name = _digest(extension).encode() + struct.pack(">I", len(extension))
     segments = [
         segment(0xE1, "EXIF", b"Exif\0\0", metadata.exif),
-        segment(0xE1, "XMP", b"http://ns.adobe.com/xap/1.0/\0", metadata.xmp),
+        segment(0xE1, "XMP", b"http://ns.adobe.com/xap/1.0/\0", standard),
+        *(
+            segment(0xE1, "XMP", EXTENSION + name + struct.pack(">I", at), extension[at : at + XMP_ROOM])
+            for at in range(0, len(extension), XMP_ROOM)
+        ),
         *(segment(0xE2, "profile", b"ICC_PROFILE\0" + bytes([n, len(parts)]), part) for n, part in enumerate(parts, 1)),
         segment(0xED, "IPTC record", resource, metadata.iptc + bytes(len(metadata.iptc) % 2)),
         segment(0xFE, "comment", b"", metadata.comment),
     ]
     start = 4 + int.from_bytes(file[4:6]) if file[2:4] == b"\xff\xe0" else 2  # JFIF must come first
     return [file[:start], *segments, memoryview(file)[start:]]
+
+
+def whole_xmp(standard: bytes, segments: list[bytes]) -> bytes:
+    """With the extension, in which a JPEG keeps the XMP that does not fit one segment."""
+    parts = [part.removeprefix(EXTENSION) for part in segments if part.startswith(EXTENSION)]
+    if not (parts := sorted(part for part in parts if part[:32] in standard)):
+        return standard
+    xmp = Xmp(standard)
+    xmp.absorb(Xmp(b"".join(part[40:] for part in parts)))
+    return xmp.packet()
+
+
+def _split_xmp(packet: bytes) -> tuple[bytes, bytes]:
+    if len(packet) <= XMP_ROOM:
+        return packet, b""
+    standard = Xmp(packet)
+    extension = standard.split_off(XMP_ROOM - 2000).packet(wrapped=False)
+    standard.write("xmpNote", {"HasExtendedXMP": _digest(extension)})
+    return standard.packet(), extension
+
+
+def _digest(extension: bytes) -> str:
+    return hashlib.md5(extension, usedforsecurity=False).hexdigest().upper()
 
 
 @dataclass
@@ -64,7 +97,9 @@ class Patch:
         sampling = [layer[1:3] for layer in JpegImagePlugin.JpegImageFile(io.BytesIO(original)).layer]
         finest = np.max(sampling, axis=0)
         sizes = (finest // sampling * 8).tolist()
-        return cls(original, [_changed_blocks(pixels, changed, *size, index) for index, size in enumerate(sizes)])
+        return cls(
+            original, [_changed_blocks(pixels, changed, across, down, n) for n, (across, down) in enumerate(sizes)]
+        )
 
     def apply(self, metadata: Metadata) -> list[bytes | memoryview]:
         """Uses the patch up."""

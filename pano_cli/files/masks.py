@@ -32,7 +32,7 @@ def read_mask(path: Path, invert: bool = False) -> np.ndarray:
     except PanoError as error:
         raise PanoError(f"mask {path}: {error}") from error
     pixels, white = picture.pixels, full_scale(picture.pixels.dtype)
-    if has_alpha(pixels) and (alpha := pixels[..., -1]).min() < white:
+    if has_alpha(pixels) and (alpha := pixels[..., -1]).min() < white / 2:
         painted_layer = np.count_nonzero(alpha == 0) > alpha.size / 2
         level = alpha if painted_layer != invert else (white - alpha).astype(alpha.dtype)
         mask = level > 0

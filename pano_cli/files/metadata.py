@@ -17,6 +17,10 @@ class Metadata:
     comment: bytes = b""  # JPEG's
     png_chunks: bytes = b""  # text, colour and pixel size, as whole chunks
 
+    @property
+    def declares_generated(self) -> bool:
+        return SOURCE_TYPE.encode() in self.xmp
+
     def declaring_generated(self) -> "Metadata":
         xmp = Xmp(self.xmp)
         xmp.write("Iptc4xmpExt", {"DigitalSourceType": SOURCE_TYPE})

@@ -1,5 +1,6 @@
 """PNG's chunks: the metadata that the codecs drop or only find after decoding."""
 
+import re
 import struct
 import zlib
 
@@ -37,6 +38,14 @@ def split(data: bytes) -> tuple[bytes, bytes]:
         at += length + 12
 
 
+def raw_profile(texts: dict, name: str) -> bytes:
+    """A block as ImageMagick and GIMP store it: a name and a length, then hexadecimal."""
+    block = bytes.fromhex("".join(texts.get(f"Raw profile type {name}", "").split()[2:]))
+    if name == "iptc" and (resource := re.search(rb"8BIM\x04\x04\0\0(....)", block, re.DOTALL)):
+        return block[resource.end() : resource.end() + int.from_bytes(resource[1])]
+    return block
+
+
 def encode(pixels: np.ndarray, metadata: Metadata) -> list[bytes | memoryview]:
     height, width, channels = pixels.shape
     if channels == 2:  # OpenCV writes no grey with alpha
@@ -58,6 +67,11 @@ def encode(pixels: np.ndarray, metadata: Metadata) -> list[bytes | memoryview]:
         metadata.icc and chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(metadata.icc)),
         metadata.exif and chunk(b"eXIf", metadata.exif),
         metadata.xmp and chunk(b"iTXt", XMP_KEY + bytes(5) + metadata.xmp),
+        metadata.iptc
+        and chunk(
+            b"tEXt",
+            b"Raw profile type iptc\0\niptc\n%8d\n%b\n" % (len(metadata.iptc), metadata.iptc.hex("\n", -36).encode()),
+        ),
         metadata.comment and chunk(b"tEXt", b"Comment\0" + metadata.comment.replace(b"\0", b"")),
     ]
     return [file[:HEADER_END], *chunks, metadata.png_chunks, file[HEADER_END:]]

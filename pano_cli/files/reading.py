@@ -14,7 +14,7 @@ import simplejpeg
 from PIL import Image
 
 from pano_cli.errors import PanoError
-from pano_cli.files import exif, png, tiff
+from pano_cli.files import exif, jpeg, png, tiff
 from pano_cli.files.colour import converted
 from pano_cli.files.metadata import Metadata
 from pano_cli.files.picture import Picture, upright
@@ -54,7 +54,7 @@ def _opened(data: bytes) -> tuple[Image.Image, Metadata]:
     image = Image.open(io.BytesIO(data))
     check_size(*image.size)
     info = image.info
-    tags = info.get("exif") or (image.getexif().tobytes() if "Raw profile type exif" in info else b"")
+    tags = info.get("exif") or b""
     return image, Metadata(tags.removeprefix(b"Exif\0\0"), info.get("xmp") or b"", info.get("icc_profile") or b"")
 
 
@@ -89,10 +89,9 @@ def _read_jpeg(data: bytes, at_least: int) -> Picture:
     image, metadata = _opened(data)
     iptc = image.info.get("photoshop", {}).get(0x0404, b"")
     metadata = replace(metadata, iptc=iptc, comment=image.info.get("comment", b""))
-    if image.mode == "CMYK":
-        return _picture(_pillow_pixels(image), metadata, "jpg", lossy=True)
+    metadata = replace(metadata, xmp=jpeg.whole_xmp(metadata.xmp, [body for _, body in getattr(image, "applist", ())]))
     try:
-        space = "GRAY" if image.mode == "L" else "RGB"
+        space = {"L": "GRAY", "CMYK": "CMYK"}.get(image.mode, "RGB")
         pixels = simplejpeg.decode_jpeg(data, space, min_height=at_least, min_width=at_least)
     except ValueError as error:
         if JPEG_DAMAGE.search(str(error)):
@@ -100,6 +99,8 @@ def _read_jpeg(data: bytes, at_least: int) -> Picture:
         pixels = _pillow_pixels(image)  # stray bytes and odd headers, as some phones write, harm no pixel
         if (pixels[-2:, -8:] == 128).all():  # what the decoder pads missing data with
             raise ValueError("premature end of data") from error
+    if image.mode == "CMYK":  # decoded above only to be checked
+        return _picture(_pillow_pixels(image), metadata, "jpg", lossy=True)
     picture = _picture(pixels, metadata, "jpg", lossy=True)
     if image.info.get("adobe_transform") != 0 and pixels.shape[:2] == image.size[::-1]:
         picture.jpeg = data
@@ -108,7 +109,10 @@ def _read_jpeg(data: bytes, at_least: int) -> Picture:
 
 def _read_png(data: bytes) -> Picture:
     header, kept = png.split(data)
-    _, metadata = _opened(header)
+    image, metadata = _opened(header)
+    raw = {name: png.raw_profile(image.info, name) for name in ("exif", "xmp", "iptc")}
+    tags = metadata.exif or raw["exif"].removeprefix(b"Exif\0\0")
+    metadata = replace(metadata, exif=tags, xmp=metadata.xmp or raw["xmp"], iptc=raw["iptc"])
     depth, colour_type = data[24:26]
     pixels = _deep_pixels(data) if depth == 16 else _pillow_pixels(Image.open(io.BytesIO(data)))
     if depth == 16 and colour_type == png.GREY_ALPHA:

@@ -1,6 +1,7 @@
 """What part of the sphere a picture shows. Flags decide, then its tags, then its shape."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +30,7 @@ class Scene:
     size: tuple[int, int]  # of the file, or of one picture of a set
     layout: str | None = None
     fov_basis: str | None = None  # where a photo's or a sweep's field of view came from
+    ignored: Sequence[str] = ()  # pictures in a set's folder that are no part of it
 
 
 def scene_of(
@@ -54,15 +56,14 @@ def scene_of(
 def chart_of(picture: Picture, projection: str | None = None, fov: float | None = None) -> tuple[Chart, str | None]:
     """The chart of a picture that is no cube, and, unless tags or shape say it all, what its field of view rests on."""
     height, width = picture.pixels.shape[:2]
-    if projection != "view":
+    if projection == "erp" or (projection is None and (fov or 360) >= 360):
         try:
             if tagged := gpano.tagged_chart(picture.metadata, width, height):
                 return tagged, None
         except PanoError:
             if projection != "erp":
                 raise
-        two_to_one = abs(width - 2 * height) <= 2 and not _is_our_view(picture)
-        if projection == "erp" or (two_to_one and (fov is None or fov >= 360)):
+        if projection == "erp" or (abs(width - 2 * height) <= 2 and not _is_our_view(picture)):
             return Equirect(width, height), None
     sweep = (width > 2 * height + 2 and not _is_our_view(picture)) or (fov or 0) > WIDEST_PHOTO
     if sweep and projection != "view":
@@ -75,11 +76,11 @@ def chart_of(picture: Picture, projection: str | None = None, fov: float | None 
 
 
 def _is_our_view(picture: Picture) -> bool:
-    return gpano.own_tag(picture.metadata, "FieldOfView") is not None
+    return gpano.view_fov(picture.metadata, picture.pixels.shape[1] / picture.pixels.shape[0]) > 0
 
 
 def _lens(metadata: Metadata, width: int, height: int) -> tuple[float, str]:
-    if (tagged := gpano.number({"FieldOfView": gpano.own_tag(metadata, "FieldOfView") or ""}, "FieldOfView", 0)) > 0:
+    if tagged := gpano.view_fov(metadata, width / height):
         return tagged, "its XMP"
     default = 2 * math.atan(math.tan(math.radians(DEFAULT_FOV / 2)) * width / max(width, height))
     return exif.field_of_view(metadata.exif, width, height) or (math.degrees(default), "the default; set it with --fov")

@@ -1,5 +1,6 @@
 """A folder that holds one panorama as cube faces or tangent images. docs/conversion.md describes pano.json."""
 
+import filecmp
 import json
 import math
 import re
@@ -14,7 +15,7 @@ import numpy as np
 from pano_cli.errors import PanoError
 from pano_cli.files import gpano
 from pano_cli.files.atomic import staged, write_atomically
-from pano_cli.files.folders import FACE_NAMES, MANIFEST, face_files, images_in
+from pano_cli.files.folders import FACE_NAMES, MANIFEST, face_files, images_in, pieces_in
 from pano_cli.files.metadata import Metadata
 from pano_cli.files.picture import Picture
 from pano_cli.files.reading import read_picture
@@ -66,8 +67,11 @@ def read_set(folder: Path) -> Scene:
     first = pictures[0]
     # An editor may have converted the colours, and then its profile is the true one.
     metadata = replace(stored, icc=first.metadata.icc or stored.icc) if stored else first.metadata
+    if any(picture.metadata.declares_generated for picture in pictures):
+        metadata = metadata.declaring_generated()
     facts = metadata, first.format, first.lossy, 2 * round(width_per_side * side / 2), (side, side)
-    return Scene("tangent", images, atlas, *facts) if tangent else Scene("cube", images, atlas, *facts, "faces")
+    ignored = [path.name for path in set(images_in(folder)) - set(paths)]
+    return Scene("tangent" if tangent else "cube", images, atlas, *facts, None if tangent else "faces", ignored=ignored)
 
 
 def write_set(folder: Path, pictures: Scene, encoding: Encoding, keep_existing: bool = False) -> None:
@@ -89,9 +93,9 @@ def write_set(folder: Path, pictures: Scene, encoding: Encoding, keep_existing: 
         ],
         "metadata": refreshed(pictures.metadata, pictures.erp_width, pictures.erp_width // 2).to_json(),
     }
-    flat = gpano.as_flat(pictures.metadata, charts[0].fov)
+    flat = gpano.as_view(pictures.metadata, charts[0].fov, 1)
     exists = folder.is_dir()
-    stale = {Path(tile["file"]).name for tile in _read_manifest(folder).get("tiles", ())} - {*names}
+    _read_manifest(folder)  # another program's file of that name is not ours to replace
     with staged(folder / MANIFEST if exists else folder) as stage:
         stage.mkdir()
 
@@ -101,25 +105,32 @@ def write_set(folder: Path, pictures: Scene, encoding: Encoding, keep_existing: 
         with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
             list(pool.map(write, names, pictures.images))
         text = json.dumps(manifest, indent=1).encode()
-        if not exists:
-            (stage / MANIFEST).write_bytes(text)
-            return
-        (folder / MANIFEST).unlink(missing_ok=True)
-        for name in stale:
-            (folder / name).unlink(missing_ok=True)
-        for name in names:
-            (stage / name).unlink() if keep_existing and (folder / name).exists() else (stage / name).replace(
-                folder / name
-            )
-        stage.rmdir()
-        stage.write_bytes(text)
+        if exists:
+            _move_into(folder, stage, keep_existing)
+        (stage if exists else stage / MANIFEST).write_bytes(text)
+
+
+def _move_into(folder: Path, stage: Path, keep_existing: bool) -> None:
+    """Put the staged pictures in place of any earlier set."""
+    earlier = pieces_in(folder)
+    for path in earlier if keep_existing else ():
+        if not ((stage / path.name).exists() and filecmp.cmp(path, stage / path.name, shallow=False)):
+            raise PanoError(f"{path} exists and is no part of this set; give --overwrite")
+    for path in (folder / MANIFEST, *earlier):
+        path.unlink(missing_ok=True)
+    for path in list(stage.iterdir()):
+        path.replace(folder / path.name)
+    stage.rmdir()
 
 
 def _read_manifest(folder: Path) -> dict:
     if not (folder / MANIFEST).is_file():
         return {}
-    manifest = json.loads((folder / MANIFEST).read_bytes())
-    if (version := manifest["format_version"]) != FORMAT_VERSION:
+    try:
+        version = (manifest := json.loads((folder / MANIFEST).read_bytes()))["format_version"]
+    except (ValueError, LookupError, TypeError) as error:
+        raise PanoError(f"{folder / MANIFEST} is damaged, or is another program's") from error
+    if version != FORMAT_VERSION:
         raise PanoError(f"its {MANIFEST} has format {version}, and this pano reads {FORMAT_VERSION}: upgrade pano")
     return manifest
 

@@ -1,7 +1,7 @@
 """Reading and editing an XMP packet, leaving everything else in it as it was."""
 
 from collections.abc import Callable, Mapping
-from xml.dom import minidom
+from xml.dom import XMLNS_NAMESPACE, minidom
 from xml.parsers.expat import ExpatError
 
 from pano_cli.errors import PanoError
@@ -10,13 +10,14 @@ RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 NAMESPACES = {
     "GPano": "http://ns.google.com/photos/1.0/panorama/",
     "Iptc4xmpExt": "http://iptc.org/std/Iptc4xmpExt/2008-02-29/",
+    "xmpNote": "http://ns.adobe.com/xmp/note/",
     "pano": "urn:pano-cli:xmp:1",
 }
 EMPTY = f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{RDF}"/></x:xmpmeta>'
 # These hold or point to further pictures (depth and gain maps, videos, the other eye), which show the old scene.
 OTHER_PICTURES = (
     "http://ns.adobe.com/hdr-gain-map/",
-    "http://ns.adobe.com/xmp/note/",
+    NAMESPACES["xmpNote"],
     "http://ns.apple.com/HDRGainMap/",
     *(f"http://ns.google.com/photos/1.0/{name}/" for name in ("container", "depthmap", "image")),
     "http://ns.google.com/photos/dd/",
@@ -100,7 +101,29 @@ class Xmp:
             if not names and not holder.getElementsByTagName("*"):
                 self.root.removeChild(holder)
 
-    def packet(self) -> bytes:
+    def absorb(self, other: "Xmp") -> None:
+        for holder in dict.fromkeys(holder for holder, _ in other._properties()):
+            self.root.appendChild(self.document.importNode(holder, True))
+
+    def split_off(self, room: int) -> "Xmp":
+        """Move the largest properties into a packet of their own, until this one fits."""
+        sizes = {
+            (node.namespaceURI, node.localName): len(
+                (node.value if isinstance(node, minidom.Attr) else node.toxml()).encode()
+            )
+            for _, node in self._properties()
+            if node.namespaceURI not in (RDF, XMLNS_NAMESPACE)
+        }
+        other, moved, excess = Xmp(self.packet()), set(), len(self.packet()) - room
+        for key in sorted(sizes, key=sizes.__getitem__, reverse=True):
+            if excess > 0:
+                moved.add(key)
+                excess -= sizes[key]
+        self._remove(lambda *key: key in moved)
+        other._remove(lambda *key: key in sizes.keys() - moved)
+        return other
+
+    def packet(self, wrapped: bool = True) -> bytes:
         assert self.document.documentElement is not None
         if not self._properties():
             return b""
@@ -108,4 +131,6 @@ class Xmp:
             body = self.document.documentElement.toxml()
         except RecursionError as error:
             raise PanoError("its XMP is nested too deeply; strip it with `exiftool -xmp=`") from error
+        if not wrapped:
+            return body.encode()
         return f'<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>{body}<?xpacket end="w"?>'.encode()

@@ -9,6 +9,7 @@ import numpy as np
 from pano_cli.jobs.inpaint.guide import Guide, guide_of
 from pano_cli.jobs.inpaint.patches import SIZE, Field, any_in_patch
 from pano_cli.jobs.inpaint.quilt import quilt
+from pano_cli.jobs.inpaint.repeats import draw_repeats
 from pano_cli.jobs.pixels import blur_where, dilate, distance_to, full_scale, pool, quantise, smooth_fill, to_rgb8
 from pano_cli.runtime import Model
 from pano_cli.sphere.plan import Box
@@ -96,6 +97,9 @@ def _search(
         field = Field(level.wanted, level.missing, SIZE // 2)
         field.inherit(coarser)
         field.paint(draft, level.missing)
+        if guide.repeats:  # each level knows the pattern's period better than the last
+            draw_repeats(draft, level.missing, levels[-1].zoom // level.zoom)
+            field.improve(draft, rng, reaches=(1, 1, 1, 2, 2, 2), leaps=(3, 1, 1))
         for _ in range(ROUNDS):
             field.improve(draft, rng, reaches=(1, 1), leaps=(1,))
             field.paint(draft, level.missing)
@@ -122,7 +126,7 @@ def _paste_patches(
     if top_zoom <= 2:
         # The generator has seen nearly all the detail, so patches may stray from it only as far as texture does.
         stray = blur_where(guess - toned, covered, scale)
-        allowed = 0.8 * _at_depth(resize(guide.grain, *level.size)[box.slices], view)
+        allowed = 0.6 * _at_depth(resize(guide.grain, *level.size)[box.slices], view)
         toned += stray - stray.clip(-allowed, allowed)
     hole = level.missing[box.slices]
     toned += smooth_fill(resize(view[area], box.width, box.height) - toned, covered & ~hole & dilate(hole, 2))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from pano_cli.jobs.inpaint.repeats import draw_repeats
 from pano_cli.jobs.pixels import dilate, smooth_fill
 from pano_cli.runtime import Model
 from pano_cli.sphere.resample import resize
@@ -18,6 +19,7 @@ class Guide:
 
     colour: np.ndarray
     texture: np.ndarray  # fine, which only the full resolution shows, and coarse
+    repeats: bool = False
 
     @property
     def grain(self) -> np.ndarray:
@@ -32,11 +34,12 @@ def guide_of(
     if plain:
         return Guide(colour, np.empty(0))
     colour = (colour + _generate(small[:, ::-1], missing[:, ::-1], model)[:, ::-1]) / 2  # errs less than either
+    repeats = draw_repeats(colour, missing)
     # The generator's fill is smooth, and alone would attract smooth patches. So it completes a map of texture too.
     fine = _texture(full, dilate(full_missing, 1), 3, missing)
     coarse = _texture(colour, missing, 5, missing)
     texture = _generate(np.dstack([fine, coarse, (fine + coarse) / 2]), missing, model)
-    return Guide(colour, texture[..., :2])
+    return Guide(colour, texture[..., :2], repeats > 0.7)
 
 
 def _texture(rgb: np.ndarray, missing: np.ndarray, span: int, small_missing: np.ndarray) -> np.ndarray:

@@ -92,7 +92,7 @@ class Field:
         """The sources, cross-faded over the extent, from an image `zoom` times the field's size."""
         cells, spans, channels = self.cells - self.cells.min(0), SIZE // self.stride, image.shape[2]
         step, (rows, columns) = self.stride * zoom, cells.max(0) + spans
-        taper = np.sin((np.arange(spans * step, dtype=np.float32) + 0.5) * np.pi / (spans * step)) ** spans
+        taper = np.sin((np.arange(spans * step, dtype=np.float32) + 0.5) * np.pi / (spans * step)) ** 2
         taper = taper.reshape(spans, step)
         sums = np.zeros((rows, step, columns, step * channels), np.float32)
         weights = np.zeros((rows, step, columns, step), np.float32)

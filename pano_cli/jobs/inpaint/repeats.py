@@ -1,0 +1,56 @@
+"""Tiles, bricks and railings. Where a hole's surroundings repeat, the repeat is a sharper guide than the generator."""
+
+import cv2
+import numpy as np
+
+from pano_cli.jobs.pixels import blur_where, distance_to, quantise, smooth_fill
+
+RING = 16  # pixels of surroundings that must repeat
+BROAD = 6  # pixels; light and shade broader than this need not repeat
+MOST_SHIFTS = 6
+CERTAIN, USELESS = 0.15, 0.45  # mismatches, where 0 is an exact repeat and 1 is chance
+
+
+def draw_repeats(colour: np.ndarray, missing: np.ndarray, zoom: int = 1) -> float:
+    """Draw any repeating pattern through the filled hole of `colour`, in place. Returns how sure it is, from 0 to 1.
+
+    `zoom` says how much larger than the generator's resolution the picture is.
+    """
+    known, grey = (~missing).astype(np.float32), colour.mean(2, dtype=np.float32, keepdims=True)
+    detail = (grey - blur_where(grey, ~missing, BROAD * zoom))[..., 0] * known
+    mismatches = _mismatches(detail, known, known * (distance_to(missing) <= RING * zoom))
+    height, width = missing.shape
+    total, weights, trust = np.zeros(colour.shape, np.float32), np.zeros_like(known), np.zeros_like(known)
+    for _ in range(MOST_SHIFTS):
+        least, _, (x, y), _ = cv2.minMaxLoc(mismatches)
+        if least >= USELESS:
+            break
+        cv2.circle(mismatches, (x, y), 4 * zoom, [1], cv2.FILLED)
+        back = np.array([[1, 0, width - x], [0, 1, height - y]], np.float32)
+        moved, seen = (cv2.warpAffine(maps, back, (width, height)) for maps in (colour, known))
+        total += moved * (weight := seen * np.float32((max(least, 0) + 0.005) ** -3))[..., None]
+        weights += weight
+        trust = np.maximum(trust, seen * min((USELESS - least) / (USELESS - CERTAIN), 1))
+    if trust.any():
+        change = total / (weights[..., None] + 1e-9) - colour
+        change -= smooth_fill(change, known * (weights > 0))  # the copy takes on the light round the hole
+        colour[missing] = quantise(colour + trust[..., None] * change, colour.dtype)[missing].clip(0, 255)
+    return float(trust.max())
+
+
+def _mismatches(detail: np.ndarray, known: np.ndarray, ring: np.ndarray) -> np.ndarray:
+    """How badly the ring matches the picture at each shift, with no shift in the middle."""
+    height, width = known.shape
+
+    def spectrum(maps: np.ndarray) -> np.ndarray:
+        return cv2.dft(cv2.copyMakeBorder(maps, 0, height, 0, width, cv2.BORDER_CONSTANT))
+
+    def overlap(moved: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+        product = cv2.mulSpectrums(moved, spectrum(fixed), 0, conjB=True)
+        return np.fft.fftshift(cv2.idft(product, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT))
+
+    anywhere = spectrum(known)
+    energy = overlap(anywhere, ring * detail**2) + overlap(spectrum(detail**2), ring)
+    mismatch = 1 - 2 * overlap(spectrum(detail), ring * detail) / (np.abs(energy) + ring.sum() + 1)
+    useful = (overlap(anywhere, ring) > 0.5 * ring.sum()) & (overlap(anywhere, 1 - known) > 0.5 * (1 - known).sum())
+    return np.where(useful, mismatch, 1).astype(np.float32)
