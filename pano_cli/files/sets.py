@@ -34,6 +34,8 @@ FORMAT_VERSION = 1
 def read_set(folder: Path) -> Scene:
     try:
         manifest = _read_manifest(folder)
+        if manifest and manifest["projection"] not in ("cube", "tangent"):
+            raise ValueError("projection must be cube or tangent")
         if tangent := manifest.get("projection") == "tangent":
             cameras = [[float(tile[key]) for key in ("fov", "yaw", "pitch", "roll")] for tile in manifest["tiles"]]
             if not cameras or not all(math.isfinite(sum(camera)) and 0 < camera[0] < 170 for camera in cameras):
@@ -131,7 +133,7 @@ def _read_manifest(folder: Path) -> dict:
     except (ValueError, LookupError, TypeError) as error:
         raise PanoError(f"{folder / MANIFEST} is damaged, or is another program's") from error
     if version != FORMAT_VERSION:
-        raise PanoError(f"its {MANIFEST} has format {version}, and this pano reads {FORMAT_VERSION}: upgrade pano")
+        raise PanoError(f"its {MANIFEST} has format {version!r}, and this pano reads {FORMAT_VERSION}: upgrade pano")
     return manifest
 
 

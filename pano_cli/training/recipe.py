@@ -18,8 +18,8 @@ class Network:
     dilations: list[int] = field(default_factory=list)  # of the blocks at the lowest level
     fold: int = 1  # the first level works at 1/fold of the image's resolution
     gate: int = 3  # the gates' kernel; 0 for plain convolution
-    cylinder: bool = False
-    embedding: bool = False
+    cylinder: bool = False  # join the left and right edges
+    embedding: bool = False  # the learnable positional embedding
     instance_norm: bool = False
     prefill: bool = False  # start from a smooth fill, and learn only the difference
     roles: bool = False  # outpaint: also predict sky, ground and contrast
@@ -31,16 +31,18 @@ class Network:
 class Data:
     width: int
     height: int
+    # Perspective views with free-form holes; panoramas with a square hole, with what cameras see, or with one half;
+    # or pitched photos.
     examples: Literal["views", "squares", "cameras", "halves", "horizons"]
     hole: int = 50  # the side of a square hole
-    augment: Literal["shift", "rotate-flip", "all"] = "all"
+    augment: Literal["shift", "rotate-flip", "all"] = "all"  # all is shift, mirror and colour
 
 
 @dataclass(frozen=True)
 class Loss:
     l1: float = 1.0
     discount: float = 1.0  # per pixel of distance from the nearest known one
-    roles: float = 4.0
+    roles: float = 4.0  # like l1 and adversarial, the weight of a term
     adversarial: float = 0.0
     adversarial_from: float = 0.0  # as a fraction of the run
     critics: list[Literal["global", "local"]] = field(default_factory=list)
@@ -52,7 +54,7 @@ class Loss:
 class Schedule:
     steps: int
     batch: int
-    rate: float
+    rate: float  # the generator's learning rate
     critic_rate: float = 1e-4
     optimiser: Literal["adam", "muon"] = "adam"
     betas: list[float] = field(default_factory=lambda: [0.9, 0.99])

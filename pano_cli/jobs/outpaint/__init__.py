@@ -1,6 +1,5 @@
 """Outpainting: the generator judges the layout of the whole sphere, and the photo supplies the texture."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,7 +15,7 @@ from pano_cli.jobs.outpaint.render import render
 from pano_cli.jobs.pixels import full_scale, quantise, to_rgb8
 from pano_cli.runtime import Model
 from pano_cli.sphere.charts import Equirect
-from pano_cli.sphere.resample import reproject, resize
+from pano_cli.sphere.resample import reproject
 from pano_cli.sphere.rotation import Aim
 
 __all__ = ["Photo", "outpaint"]
@@ -56,7 +55,5 @@ def _surroundings(photos: list[Photo], model: Model | None, sphere: Equirect, se
         layout, rng = predict_layout(to_rgb8(pixels), known, model), np.random.default_rng(seed)
         band = build_band(layout, rng)
         caps = [build_cap(layout, band, sign, rng) for sign in (1, -1)]
-        # Pieces are stretched unevenly, so a small panorama is painted larger and averaged down.
-        zoom = max(4, math.ceil(sphere.width / GRID.width))
-        rgb = resize(render(photos, layout, band, caps, zoom), sphere.width, sphere.height)
+        rgb = render(photos, layout, band, caps, sphere.width)
     return (rgb if rgb.dtype == dtype else quantise(rgb, dtype))[..., :channels]

@@ -19,7 +19,7 @@ MOVES = 160  # tried for each piece
 PROBES = 100  # places where a move is tested: this many on its joins, and as many inside it
 SLOT = 0.65  # of the photo's width
 WIDEST_SLOT, WIDEST_OVERLAP = 56, 14  # cells
-ZOOMS, STRETCHES = (0.55, 1.0), (0.7, 1.0)  # under 1 brings things nearer, or makes them taller
+ZOOMS, STRETCHES = (0.6, 1.05), (0.7, 1.0)  # under 1 brings things nearer, or makes them taller
 # Costs, in squared colour levels.
 GUIDE_WEIGHT, UPRIGHT_IN_OPEN, REUSE, UNCOVERED, WORST_MISMATCH = 0.15, 500, 200, 1600, 3000
 SAME_SURFACE = 35  # colour levels: a smaller step at a join is levelled, and a larger one is an object's edge
@@ -96,7 +96,9 @@ class Band:
         taken[:, [0, 1, -2, -1]] &= ~filled[:, [0, 1, -2, -1]]  # so that the cut runs inside the box
         if not taken.any():
             return
-        taken = _cut(old[..., COLOUR], filled, new[..., COLOUR], taken)
+        # The old must go on for a little past the cut, or the fade would show the bare gap.
+        backed = cv2.erode(np.ascontiguousarray(filled).view(np.uint8), np.ones((1, 5), np.uint8)).view(bool)
+        taken = _cut(old[..., COLOUR], backed, new[..., COLOUR], taken)
         difference = old[..., COLOUR] - new[..., COLOUR]
         join = valid & filled & dilate(taken, 1) & dilate(filled & ~taken, 1)
         correction = spread(difference, join * np.exp(-(difference**2).mean(2) / SAME_SURFACE**2))

@@ -45,6 +45,9 @@ def build_cap(layout: Layout, band: Band, sign: int, rng: np.random.Generator) -
     if clean.sum() < 12:
         return Cap(chart, base, [])
     source = np.dstack([layout.colour, clean])
+    rows = np.flatnonzero(clean.any(1))
+    means = (layout.colour * clean[..., None]).sum(1)[rows] / clean.sum(1)[rows, None]
+    gradient = np.polyfit(rows, means, 1, w=np.sqrt(clean.sum(1)[rows]))[0] if len(rows) > 2 else 0
     leafy = sign > 0 and np.median(layout.contrast[clean]) > LEAFY
     spots = RAYS.reshape(3, -1)[:, draw_cells(distance_to(~clean) * np.abs(RAYS[1]), MOVES * MOST_PIECES, rng)]
     pieces, todo = [], needed.copy()
@@ -59,8 +62,10 @@ def build_cap(layout: Layout, band: Band, sign: int, rng: np.random.Generator) -
         if (shown := (opacity > 0.01) & dilate(todo, FEATHER)).any():
             box = Box.around(dilate(shown, 2))
             opacity *= cv2.blur(dilate(todo, FEATHER).astype(np.float32), (3, 3))
-            # Only a piece's detail is kept, so that the sky's broad colours are not a patchwork.
-            correction = blur_where(base - new[..., COLOUR], valid, DETAIL)
+            # Only a piece's detail is kept, so that the sky's broad colours are not a patchwork. That means
+            # taking out the way it pales toward the horizon, too.
+            haze = (gradient * (sources[..., 1:].clip(rows[0], rows[-1]) - rows[0])).astype(np.float32)
+            correction = blur_where(base - new[..., COLOUR] + haze, valid, DETAIL) - haze
             pieces.append(Piece(box, sources[box.slices], correction[box.slices], opacity[box.slices], scale))
             todo &= opacity < 0.6
     depth = cv2.distanceTransform(np.pad(clean, 1).view(np.uint8), cv2.DIST_C, 3)[1:-1, 1:-1]

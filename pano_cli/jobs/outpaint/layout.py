@@ -66,9 +66,13 @@ def _sharpen(openness: np.ndarray, looks: np.ndarray, known: np.ndarray) -> None
 
 
 def _clear_sky(photo: np.ndarray, contrast: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Blue or white that reaches the top of the frame. The generator misses a patch that small between buildings."""
+    """Blue, grey or white that reaches the top of the frame. The generator misses a small patch between buildings."""
     red, green, blue = cv2.split(photo)
-    coloured = ((blue > red + 25) & (blue > 170) & (blue > green)) | (photo.min(2) > 232)
+    coloured = (
+        ((blue > red + 25) & (blue > 170) & (blue > green))
+        | ((photo.min(2) > 155) & (blue >= red))
+        | (photo.min(2) > 232)
+    )
     candidates = known & (PITCHES > 0) & (contrast < 0.65) & coloured
     count, labels = cv2.connectedComponents(candidates.view(np.uint8))
     return (np.bincount(labels[candidates & ~np.roll(known, 3, 0)], minlength=count) >= 4)[labels]

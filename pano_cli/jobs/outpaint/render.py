@@ -29,11 +29,12 @@ def _enlarged(maps: np.ndarray, zoom: int) -> np.ndarray:
 class Texture:
     """The photos with their collar, on a crop of the sphere, at whatever fineness a piece asks for."""
 
-    def __init__(self, photos: Sequence[Photo], layout: Layout, zoom: int) -> None:
+    def __init__(self, photos: Sequence[Photo], layout: Layout, zoom: int, width: int) -> None:
         self.box, self.zoom = Box.around(dilate(layout.known, COLLAR + 2)), zoom
         self.finest = max(
             1, min(math.ceil(max(photo.chart.density for photo in photos) / GRID.density), max(round(1.5 * zoom), 12))
         )
+        self.enlargement = width / GRID.width / self.finest  # from the photo to the finished panorama
         pixels, known = lay_out(photos, GRID.crop(*self.box.rectangle).scaled(self.finest))
         # Whole numbers are faster, but only bytes have all the operations that painting needs.
         self.levels_per_byte = np.float32(full_scale(pixels.dtype) / 255)
@@ -58,7 +59,7 @@ class Texture:
         if not (cap.sample and cap.pieces):
             return
         fineness = min(self.zoom, self.finest)
-        lack = 1 - self.finest * float(np.median([piece.scale for piece in cap.pieces])) / self.zoom
+        lack = 1 - float(np.median([piece.scale for piece in cap.pieces])) / self.enlargement
         sample = replace(cap.sample, top=cap.sample.top - self.box.top, left=cap.sample.left - self.box.left)
         tile = self.at(fineness)[sample.scaled(fineness).slices].astype(np.float32)
         if lack > 0 and len(tile) >= 16:
@@ -82,7 +83,7 @@ class Texture:
         sources = (piece.sources[part] + 0.5 - np.array([self.box.left, self.box.top], np.float32)) * fineness - 0.5
         border = cv2.BORDER_WRAP if self.box.width == GRID.width else cv2.BORDER_REPLICATE
         pixels = cv2.remap(self.at(fineness), _enlarged(sources, zoom), None, cv2.INTER_CUBIC, None, border)
-        if (stretch := self.zoom / (self.finest * piece.scale)) > 1:  # enlarging softens
+        if (stretch := self.enlargement / piece.scale) > 1:  # enlarging softens
             amount = min(1.5 * (stretch - 0.6), 1.5)
             cv2.addWeighted(pixels, 1 + amount, cv2.blur(pixels, (3, 3)), -amount, 0, pixels)
         pixels = cv2.add(pixels, _enlarged(piece.correction[part] * self.levels_per_byte, zoom), dtype=self.depth)
@@ -90,9 +91,11 @@ class Texture:
         cv2.blendLinear(pixels, canvas, opacity, 1 - opacity, canvas)
 
 
-def render(photos: Sequence[Photo], layout: Layout, band: Band, caps: Sequence[Cap], zoom: int) -> np.ndarray:
+def render(photos: Sequence[Photo], layout: Layout, band: Band, caps: Sequence[Cap], width: int) -> np.ndarray:
     """An RGB panorama: bytes from 8-bit photos, and otherwise float32 on the photos' scale."""
-    texture, sphere = Texture(photos, layout, zoom), GRID.scaled(zoom)
+    # Pieces are stretched unevenly, so a small panorama is painted larger and averaged down.
+    zoom = max(4, math.ceil(width / GRID.width))
+    texture, sphere = Texture(photos, layout, zoom, width), GRID.scaled(zoom)
     front = texture.plain(layout.colour, zoom)
     front[texture.box.scaled(zoom).slices] = texture.at(zoom)
     for piece in band.pieces:
@@ -111,7 +114,7 @@ def render(photos: Sequence[Photo], layout: Layout, band: Band, caps: Sequence[C
     opacity = resize(_band_opacity(band, front, behind, texture.levels_per_byte), sphere.width, sphere.height).clip(
         0, 1
     )
-    return cv2.blendLinear(front, behind, opacity, 1 - opacity, front)
+    return resize(cv2.blendLinear(front, behind, opacity, 1 - opacity, front), width, width // 2)
 
 
 def _band_opacity(band: Band, front: np.ndarray, behind: np.ndarray, levels_per_byte: np.float32) -> np.ndarray:
