@@ -18,9 +18,9 @@ from pano_cli.sphere.resample import resize
 THICKNESS = 44  # pixels; the generator sees a hole about this thick, as it did in training
 GENERATOR_PIXELS = 288 * 288
 MOST_HALVINGS = 5  # a view's sides are multiples of 32
-SEARCHED_PIXELS = 100_000  # in the hole; at finer levels patches are only enlarged
+SEARCHED_PIXELS = 25_000  # in the hole; at finer levels patches are only enlarged, unless a pattern must line up
 ROUNDS = 2  # of search at each level
-SHARPENING = 0.15  # gives back the fine contrast that resampling to a view and back takes
+SHARPENING = 0.2  # gives back the fine contrast that resampling to a view and back takes
 
 
 @dataclass
@@ -89,7 +89,7 @@ def _search(
         field.improve(draft, rng, reaches=(1, 2), leaps=(3, 1))
         field.paint(draft, level.missing)
     for finer in reversed(levels[:-1]):
-        if np.count_nonzero(finer.wanted) > SEARCHED_PIXELS:
+        if np.count_nonzero(finer.wanted) > SEARCHED_PIXELS * (6 if guide.repeats else 1):
             break
         level, coarser, enlarged = finer, field, resize(draft, *finer.size)
         draft = level.rgb.copy()

@@ -10,6 +10,7 @@ from pano_cli.jobs.pixels import dilate, smooth_fill
 from pano_cli.runtime import Model
 from pano_cli.sphere.resample import resize
 
+SPECK = 400  # pixels; dust comes by the hundred, and one pass of the generator is enough for it
 TEXTURE_SCALE = 30  # the square root of an amplitude, times this, spans about what colours do
 
 
@@ -33,8 +34,12 @@ def guide_of(
     colour = _generate(small, missing, model)
     if plain:
         return Guide(colour, np.empty(0))
-    colour = (colour + _generate(small[:, ::-1], missing[:, ::-1], model)[:, ::-1]) / 2  # errs less than either
-    repeats = draw_repeats(colour, missing)
+    repeats = 0.0
+    if np.count_nonzero(missing) > SPECK:
+        colour = (colour + _generate(small[:, ::-1], missing[:, ::-1], model)[:, ::-1]) / 2  # errs less than either
+        repeats = draw_repeats(colour, missing)
+    else:
+        model = None
     # The generator's fill is smooth, and alone would attract smooth patches. So it completes a map of texture too.
     fine = _texture(full, dilate(full_missing, 1), 3, missing)
     coarse = _texture(colour, missing, 5, missing)

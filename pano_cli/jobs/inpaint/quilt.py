@@ -14,7 +14,7 @@ from pano_cli.jobs.pixels import nearest_true, quantise, smooth_fill
 
 SIDE, SIDES = 0.42, (14, 40)  # of a piece: as a share of the hole's thickness, and its limits in pixels
 TEXTURE_WEIGHT, DETAIL_WEIGHT = 1.5, 3.0  # beside one channel of colour
-DISTANCE_COST, REUSE_COST = 0.2, 0.9  # added to a piece's cost, as shares: for each side's length, and for each use
+DISTANCE_COST, REUSE_COST = 0.5, 0.9  # added to a piece's cost, as shares: for each side's length, and for each use
 Slices = tuple[slice, slice]
 
 

@@ -10,7 +10,8 @@ from pano_cli.jobs.inpaint.holes import Hole, pieces_of, shares_of
 from pano_cli.sphere.atlases import cube, tangent
 from pano_cli.sphere.charts import Chart, Equirect, Lens, Perspective, Stereographic
 
-LEAST_MARGIN = 56  # pixels of surroundings
+LEAST_MARGIN = 56  # pixels of surroundings, for anything larger than a speck
+MARGIN = 0.9  # of a hole's thickness
 PERSPECTIVE_UP_TO = math.radians(42)  # a hole's radius; beyond it the surroundings would be stretched too far
 PERSPECTIVE_REACH = math.tan(math.radians(55))
 STEREOGRAPHIC_REACH = 2 * math.tan(math.radians(115 / 2))
@@ -49,7 +50,8 @@ def _rounded(pixels: float) -> int:
 
 def _margin(hole: Hole) -> float:
     """In pixels: about as much as the hole is thick."""
-    return max(LEAST_MARGIN, 0.9 * 2 / math.pi * hole.area / hole.radius * hole.chart.density)
+    least = min(LEAST_MARGIN, 16 + 2 * hole.radius * hole.chart.density)
+    return max(least, MARGIN * 2 / math.pi * hole.area / hole.radius * hole.chart.density)
 
 
 def _view_of(hole: Hole) -> Lens:
