@@ -86,7 +86,7 @@ def cases():
     yield "8192 to 20 tangent images", "convert 8192.jpg --to tangent", {}
     yield "20 tangent images to 8192", "convert tiles --to erp", {}
     for width in (512, 4096, 11008):
-        yield f"nadir of {width}", f"inpaint {width}.jpg --nadir 30", {}
+        yield f"nadir of {width}" + " (4:4:4)" * (width == 11008), f"inpaint {width}.jpg --nadir 30", {}
     yield f"{BATCH} × nadir of 4096", "inpaint batch4096 --nadir 30", {}
     for route in ("view", "erp", "cube", "tangent"):
         yield f"object in 4096, via {route}", f"inpaint 4096.jpg --region 40,-20,8 --via {route}", {}

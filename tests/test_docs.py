@@ -46,7 +46,7 @@ def test_examples_run_and_links_lead_somewhere(pano, examples_inputs, page):
     for block in blocks(page, "sh") + blocks(page, "text"):
         for line in re.findall(r"(?:^ *|&& )pano ((?:[a-z]+ )[^#\n]*)", block, re.MULTILINE):
             if line.startswith("train"):
-                pano(f"{line} --minutes 0 --set schedule.batch=1")
+                pano(f"{line} --quiet --minutes 0 --set schedule.batch=1")
             else:
                 pano(line + " --overwrite" * (not line.startswith("info")))
     for block in blocks(page, "python"):

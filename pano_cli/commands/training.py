@@ -116,7 +116,7 @@ def evaluate(
     \b
     Examples:
       pano eval --data held-out/ --json
-      pano eval --data held-out/ --model mine.onnx --generator-only --sheet sheet.jpg
+      pano eval --data held-out/ --task inpaint --generator-only --sheet sheet.jpg
     """
     if sheet:
         if sheet.suffix.lower() not in FORMATS:
