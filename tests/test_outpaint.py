@@ -131,3 +131,19 @@ def test_grey_and_16_bits_are_kept(pano, options):
 def test_an_empty_picture_is_refused(refusal):
     save("in.png", np.zeros((64, 128, 4), np.uint8))
     assert "too little" in refusal("outpaint in.png")
+
+
+@pytest.mark.parametrize(("fov", "pitch", "roll"), [(107, -36, 6), (118, 30, 37), (103, -75, 12)])
+def test_a_wide_tilted_photo_that_is_not_as_described_still_fills_the_sphere(pano, fov, pitch, roll):
+    save("in.png", cv2.resize(panorama(), (260, 340)))
+    pano(f"outpaint in.png --fov {fov} --pitch {pitch} --roll {roll} -o out.png")
+    assert load("out.png").max(2).mean() > 60
+
+
+def test_a_small_gap_of_sky_in_a_dark_wall(pano):
+    pixels = photo()
+    pixels[:150] = (np.random.default_rng(0).random((15, 40, 3)) * 90).repeat(10, 0).repeat(10, 1)
+    pixels[:90, 190:225] = 110, 170, 240
+    save("in.png", pixels)
+    pano("outpaint in.png --fov 75 --pitch 0 -o out.png")
+    assert load("out.png")[:20].mean() > pixels[:150, :150].mean()

@@ -96,7 +96,7 @@ def nearest_true(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def blur_where(values: np.ndarray, mask: np.ndarray, sigma: float) -> np.ndarray:
     """A blur of the masked values alone. A wide one is worked out at a smaller size."""
     shrink = 2 ** max(0, int(math.log2(sigma / 2)))
-    total = cv2.merge([values * mask[..., None], mask.astype(np.float32)])
+    total = cv2.merge([values.astype(np.float32, copy=False) * mask[..., None], mask.astype(np.float32)])
     small = cv2.resize(total, [-(-side // shrink) for side in mask.shape[::-1]], interpolation=cv2.INTER_AREA)
     small = cv2.GaussianBlur(small, (0, 0), sigma / shrink)
     return np.atleast_3d(cv2.resize(small[..., :-1] / (small[..., -1:] + 1e-6), mask.shape[::-1]))

@@ -102,7 +102,7 @@ def _base_colour(guess: np.ndarray, laid: np.ndarray, rim: np.ndarray, high: np.
     guess = cv2.GaussianBlur(smooth_fill(guess, high), (0, 0), 5)
     openness = np.minimum(laid[..., OPEN] / enough, 1)
     weights = rim * np.maximum(5 * openness - 4, 0)
-    trust = min(1, 20 * weights.sum() / (rim.sum() + 1))
+    trust = min(1.0, float(20 * weights.sum() / (rim.sum() + 1)))
     base = guess + trust * cv2.GaussianBlur(smooth_fill(laid[..., COLOUR] - guess, 0.3 * weights), (0, 0), 1.2)
     # Glare and cloud are smooth and not far from that colour, and must be met too.
     step = laid[..., COLOUR] - base
