@@ -51,6 +51,11 @@ def local_contrast(rgb: np.ndarray) -> np.ndarray:
     return np.minimum(np.log1p(cv2.blur(np.abs(grey - cv2.blur(grey, (3, 3))), (5, 5))) / 3, 1)
 
 
+def sharpen(image: np.ndarray, amount: float) -> None:
+    """Raise the finest contrast by that share, in place."""
+    cv2.addWeighted(image, 1 + amount, cv2.blur(image, (3, 3)), -amount, 0, image)
+
+
 def smooth_fill(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Float32 `values` where the weight is 1, carried smoothly into where it is 0, by ever coarser averages."""
 

@@ -10,7 +10,17 @@ from pano_cli.jobs.inpaint.guide import Guide, guide_of
 from pano_cli.jobs.inpaint.patches import SIZE, Field, any_in_patch
 from pano_cli.jobs.inpaint.quilt import quilt
 from pano_cli.jobs.inpaint.repeats import draw_repeats
-from pano_cli.jobs.pixels import blur_where, dilate, distance_to, full_scale, pool, quantise, smooth_fill, to_rgb8
+from pano_cli.jobs.pixels import (
+    blur_where,
+    dilate,
+    distance_to,
+    full_scale,
+    pool,
+    quantise,
+    sharpen,
+    smooth_fill,
+    to_rgb8,
+)
 from pano_cli.runtime import Model
 from pano_cli.sphere.plan import Box
 from pano_cli.sphere.resample import resize
@@ -133,6 +143,6 @@ def _paste_patches(
     pixels += resize(toned - small, *pixels.shape[1::-1])
     pixels = np.rint(pixels.clip(0, full_scale(view.dtype), pixels), pixels).astype(view.dtype)
     if resampled:
-        cv2.addWeighted(pixels, 1 + SHARPENING, cv2.blur(pixels, (3, 3)), -SHARPENING, 0, pixels)
+        sharpen(pixels, SHARPENING)
     chosen = missing[area] & covered.repeat(level.zoom, 0).repeat(level.zoom, 1)
     cv2.copyTo(pixels, chosen.view(np.uint8), view[area])

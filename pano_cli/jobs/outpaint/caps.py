@@ -54,7 +54,7 @@ def build_cap(layout: Layout, band: Band, sign: int, rng: np.random.Generator) -
     for froms in np.split(spots, MOST_PIECES, 1):
         if todo.sum() <= 0.01 * needed.sum():
             break
-        move, scale = _choose(clean.astype(np.float32), froms, rays[:, todo], leafy, rng)
+        move, scale = _choose(clean.astype(np.float32), froms, rays[:, todo], sign, leafy, rng)
         sources = sources_of(rotate(move, rays))
         new = read(source, sources)
         valid = (new[..., 3] > 0.5) & (rays[1] * sign > 0.02)
@@ -111,11 +111,11 @@ def _base_colour(guess: np.ndarray, laid: np.ndarray, rim: np.ndarray, high: np.
 
 
 def _choose(
-    clean: np.ndarray, froms: np.ndarray, todo: np.ndarray, leafy: bool, rng: np.random.Generator
+    clean: np.ndarray, froms: np.ndarray, todo: np.ndarray, sign: int, leafy: bool, rng: np.random.Generator
 ) -> tuple[np.ndarray, float]:
     """The slide that covers most without blurring, and its scale. Slides never turn, so floor tiles stay aligned."""
     sites, probes = (todo[:, draw_cells(np.abs(todo[1]) + 0.1, count, rng)] for count in (MOVES, PROBES))
-    height, sign = np.abs(froms[1]), int(np.sign(froms[1, 0]))
+    height = np.abs(froms[1])
     across = draw_scales(SHRINKS[sign], MOVES, rng) * np.maximum(0.35 / height, 1)
     along = across / (np.minimum(height / np.abs(sites[1]), 1) ** 0.8 if leafy else height**0.4)
     across, along = (scale * rng.choice([-1, 1], MOVES) for scale in (across, along))

@@ -13,7 +13,7 @@ from pano_cli.jobs.outpaint.collar import COLLAR, reflect_outward
 from pano_cli.jobs.outpaint.layout import GRID, Layout
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
 from pano_cli.jobs.outpaint.piece import Piece
-from pano_cli.jobs.pixels import dilate, distance_to, full_scale, with_colour
+from pano_cli.jobs.pixels import dilate, distance_to, full_scale, sharpen, with_colour
 from pano_cli.sphere.charts import Equirect
 from pano_cli.sphere.plan import Box
 from pano_cli.sphere.resample import reproject, resize
@@ -84,8 +84,7 @@ class Texture:
         border = cv2.BORDER_WRAP if self.box.width == GRID.width else cv2.BORDER_REPLICATE
         pixels = cv2.remap(self.at(fineness), _enlarged(sources, zoom), None, cv2.INTER_CUBIC, None, border)
         if (stretch := self.enlargement / piece.scale) > 1:  # enlarging softens
-            amount = min(1.5 * (stretch - 0.6), 1.5)
-            cv2.addWeighted(pixels, 1 + amount, cv2.blur(pixels, (3, 3)), -amount, 0, pixels)
+            sharpen(pixels, min(1.5 * (stretch - 0.6), 1.5))
         pixels = cv2.add(pixels, _enlarged(piece.correction[part] * self.levels_per_byte, zoom), dtype=self.depth)
         opacity = _enlarged(piece.opacity[part], zoom)
         cv2.blendLinear(pixels, canvas, opacity, 1 - opacity, canvas)
