@@ -15,10 +15,10 @@ from torch import nn
 from pano_cli.runtime import Model
 from pano_cli.sphere.resample import resize
 from pano_cli.training.cylinder import cylindrical
-from pano_cli.training.evaluate import evaluate
+from pano_cli.training.evaluate import Trial, evaluate
 from pano_cli.training.export import export
-from pano_cli.training.library import find_panoramas, read_panorama
 from pano_cli.training.loop import train
+from pano_cli.training.panoramas import find_panoramas, read_panorama
 from pano_cli.training.recipe import load_recipe
 
 SEEDS = 0, 1
@@ -59,7 +59,8 @@ def trained(name, recipe, changes):
 
 
 def scored(models, width, hole=50):
-    return [evaluate(validation, m, generator_only=True, width=width, hole=hole, features=None)[0] for m in models]
+    trials = [Trial(model, True, width, hole) for model in models]
+    return [evaluate(validation, t.half if t.model.task == "outpaint" else t.square, None)[0] for t in trials]
 
 
 def outpainting():

@@ -1,9 +1,34 @@
 """The failures that users see."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class PanoError(Exception):
     """Something the user can put right. The message is one line that names the cause."""
 
 
 class UsageError(PanoError):
-    """A command line that cannot be right for any input."""
+    """Options that cannot be right for any input."""
+
+
+class ExistsError(PanoError):
+    def __init__(self, path: object) -> None:
+        super().__init__(f"{path} exists; give --overwrite or --skip-existing")
+
+
+@contextmanager
+def concerning(subject: object) -> Iterator[None]:
+    """Says which of several files a failure is about."""
+    try:
+        yield
+    except PanoError as error:
+        raise PanoError(f"{subject}: {error}") from error
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise PanoError(f"this needs {error.name}: install pano with its `{extra}` extra") from error

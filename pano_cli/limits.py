@@ -3,6 +3,8 @@
 from pano_cli.errors import PanoError
 
 MOST_PIXELS = 400_000_000  # the dice layout of a 21000×10500 panorama has 331 million
+WIDEST_PHOTO = 170.0  # degrees
+WIDEST_OUTPAINTING = 16384
 HIGHEST_LEVEL = 4  # 5120 tangent images
 
 

@@ -1,14 +1,15 @@
 """ONNX sessions, and the choice of device. docs/training.md describes the interface that every model has."""
 
 import contextlib
-import io
+import json
 import threading
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pano_cli import stdout
 from pano_cli.errors import PanoError
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+CUDA_SIDES = 3, 5, 8, 12, 18, 32  # in multiples of what the network needs
 NO_CUDA = "CUDA is not available: install an NVIDIA driver and pano's `cuda` extra, or use --device cpu"
 
 
@@ -29,29 +31,56 @@ def shipped(task: str) -> Path:
 def _load_cuda_libraries() -> None:
     import onnxruntime
 
-    with contextlib.redirect_stdout(io.StringIO()):  # it prints each library that it misses
+    with stdout.muted():  # it prints each library that it misses
         onnxruntime.preload_dlls()
 
 
-def open_session(model: bytes, device: str) -> "InferenceSession":
-    import onnxruntime
+class Session:
+    """A graph, on the best device that really runs it. Safe to call from several threads."""
 
-    onnxruntime.set_default_logger_severity(4)
-    options = onnxruntime.SessionOptions()
-    options.enable_cpu_mem_arena = False  # it would keep the largest view's memory for good
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the cores have other work
-    if device != "cpu" and CUDA in onnxruntime.get_available_providers():
-        _load_cuda_libraries()
-        # Being listed proves nothing: without a driver, the session either fails or quietly takes the CPU.
-        with contextlib.suppress(Exception):
-            cuda = (CUDA, {"cudnn_conv_algo_search": "HEURISTIC", "use_tf32": "0"})
-            session = onnxruntime.InferenceSession(model, options, [cuda, CPU], enable_fallback=False)
-            if device == "auto" or CUDA in session.get_providers():
-                return session
-    session = onnxruntime.InferenceSession(model, options, [CPU], enable_fallback=False)
-    if device == "cuda":
-        raise PanoError(NO_CUDA)
-    return session
+    def __init__(self, graph: bytes | Path, device: str) -> None:
+        import onnxruntime
+
+        onnxruntime.set_default_logger_severity(4)
+        self.graph, self.choice, self.has_run = graph, device, False
+        if device != "cpu" and CUDA in onnxruntime.get_available_providers():
+            _load_cuda_libraries()
+            # Being listed proves nothing: without a driver, the session either fails or quietly takes the CPU.
+            with contextlib.suppress(Exception):
+                self.opened = self._open((CUDA, {"cudnn_conv_algo_search": "HEURISTIC", "use_tf32": "0"}), CPU)
+                if device == "auto" or self.device == "cuda":
+                    return
+        self._settle_for_cpu()
+
+    def _open(self, *providers: object) -> "InferenceSession":
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.enable_cpu_mem_arena = False  # it would keep the largest view's memory for good
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the cores have other work
+        return onnxruntime.InferenceSession(self.graph, options, list(providers), enable_fallback=False)
+
+    def _settle_for_cpu(self) -> None:
+        self.opened = self._open(CPU)
+        if self.choice == "cuda":
+            raise PanoError(NO_CUDA)
+
+    @property
+    def device(self) -> str:
+        return "cuda" if CUDA in self.opened.get_providers() else "cpu"
+
+    def run(self, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        opened = self.opened
+        names = [output.name for output in opened.get_outputs()]
+        try:
+            values = opened.run(names, inputs)
+        except Exception:  # cuDNN is loaded by the first convolution, so only a run shows that it is missing
+            if self.has_run or CUDA not in opened.get_providers():
+                raise
+            self._settle_for_cpu()
+            values = self.opened.run(names, inputs)
+        self.has_run = True
+        return dict(zip(names, values, strict=True))
 
 
 class Model:
@@ -62,12 +91,12 @@ class Model:
         self.path = path or shipped(str(task))
         data = self.path.read_bytes()
         try:
-            self.session = open_session(data, device)
+            self.session = Session(data, device)
         except PanoError:
             raise
         except Exception as error:  # ONNX Runtime's errors share no base of their own
             raise PanoError(f"{self.path} is not an ONNX model; make one with `pano export`") from error
-        self.facts: dict[str, str] = self.session.get_modelmeta().custom_metadata_map
+        self.facts: dict[str, str] = self.session.opened.get_modelmeta().custom_metadata_map
         version = self.facts.get("pano.format_version")
         if version is None:
             raise PanoError(f"{self.path} is not a pano model; make one with `pano export`")
@@ -76,21 +105,35 @@ class Model:
         self.task = self.facts.get("pano.task", "nothing")
         if task not in (None, self.task):
             raise PanoError(f"{self.path} is a model for {self.task}, not for {task}")
-        height, width = self.session.get_inputs()[0].shape[2:]
+        height, width = self.session.opened.get_inputs()[0].shape[2:]
         self.size: tuple[int, int] | None = (width, height) if isinstance(width, int) else None
         self.multiple = int(self.facts.get("pano.multiple", 32))
+        if self.device == "cuda":  # a first run, so that `device` is true from the start
+            width, height = self.size or self.padded_size(1, 1)
+            self(np.zeros((height, width, 3)), np.zeros((height, width), bool))
 
     @property
     def device(self) -> str:
-        return "cuda" if CUDA in self.session.get_providers() else "cpu"
+        return self.session.device
+
+    @property
+    def assumes(self) -> dict[str, Any]:
+        """The `data` table of its recipe: what its training examples were like."""
+        return json.loads(self.facts.get("pano.recipe", "{}")).get("data", {})
+
+    def padded_size(self, width: int, height: int) -> tuple[int, int]:
+        """The size to pad a picture to. cuDNN plans afresh for each new shape, so CUDA gets few, all square."""
+        counts = [-(-side // self.multiple) for side in (width, height)]
+        if self.device == "cuda":
+            counts = [next((count for count in CUDA_SIDES if count >= max(counts)), max(counts))] * 2
+        return counts[0] * self.multiple, counts[1] * self.multiple
 
     def __call__(self, rgb: np.ndarray, missing: np.ndarray) -> dict[str, np.ndarray]:
         """Run on (row, column, 3) colours from 0 to 255. Maps come back channels last, `completed` on that scale."""
         mask = missing.astype(np.float32)[None, None]
         image = (rgb.astype(np.float32).transpose(2, 0, 1)[None] / 127.5 - 1) * (1 - mask)
-        names = [output.name for output in self.session.get_outputs()]
-        values = self.session.run(names, {"image": image, "mask": mask})
-        outputs = {name: np.moveaxis(value[0], 0, -1).copy() for name, value in zip(names, values, strict=True)}
+        outputs = self.session.run({"image": image, "mask": mask})
+        outputs = {name: np.moveaxis(value[0], 0, -1).copy() for name, value in outputs.items()}
         if "completed" in outputs:
             outputs["completed"] = (outputs["completed"].clip(-1, 1) + 1) * 127.5
         return outputs

@@ -3,12 +3,14 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import Image
 
 PANO = [sys.executable, "-m", "pano_cli"]
+DATA = Path(__file__).resolve().parent / "data"
 
 
 def directions(width):
@@ -81,6 +83,32 @@ def save(path, pixels, **options):
 
 def load(path):
     return _swapped(cv2.imread(str(path), cv2.IMREAD_UNCHANGED))
+
+
+def real(name):
+    return load(DATA / f"{name}.jpg")
+
+
+def make(*names, width=64):
+    for name in names:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        save(name, panorama(width))
+
+
+def files(folder):
+    return sorted(str(path.relative_to(folder)) for path in Path(folder).rglob("*") if path.is_file())
+
+
+def snapshot():
+    return {name: Path(name).read_bytes() for name in files(".")}
+
+
+def xmp_packet(attributes, children=""):
+    return (
+        '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+        f'<rdf:Description xmlns:GPano="http://ns.google.com/photos/1.0/panorama/" {attributes}>{children}'
+        "</rdf:Description></rdf:RDF></x:xmpmeta>"
+    ).encode()
 
 
 def error(a, b):

@@ -105,25 +105,6 @@ def test_the_manifest_is_enough_to_rebuild_each_camera(pano, sphere):
         assert pixels_off(f"tiles/{tile['file']}", camera(64, 64, tile["fov"], tile["yaw"], tile["pitch"])).max() < 0.2
 
 
-def test_a_tangent_set_of_format_1_opens(pano):
-    Path("tiles").mkdir()
-    aims = [(yaw, pitch) for pitch in (-65, -22, 22, 65) for yaw in range(0, 360, 45)]
-    tiles = [{"file": f"tile_{n:04d}.png", "fov": 90, "yaw": y, "pitch": p, "roll": 0} for n, (y, p) in enumerate(aims)]
-    for tile, aim in zip(tiles, aims, strict=True):
-        save(f"tiles/{tile['file']}", as_colours(camera(128, 128, 90, *aim)))
-    manifest = {
-        "format_version": 1,
-        "projection": "tangent",
-        "side": 128,
-        "erp_width": 512,
-        "tiles": tiles,
-        "metadata": {},
-    }
-    Path("tiles/pano.json").write_text(json.dumps(manifest))
-    pano("convert tiles --to erp -o back.png")
-    assert pixels_off("back.png", directions(WIDTH)).max() < 0.3
-
-
 @pytest.mark.parametrize("target", ["cube --layout faces", "tangent"])
 def test_pieces_edited_elsewhere_rejoin_with_the_originals_metadata(pano, target):
     save("in.jpg", panorama(), quality=95)
@@ -182,6 +163,19 @@ def test_a_yaw_of_whole_pixels_is_lossless(pano):
     pixels = save("in.png", np.random.default_rng(0).integers(0, 255, (180, 360, 4), np.uint8))
     pano("convert in.png --to erp --yaw -37 -o out.png")
     assert np.array_equal(load("out.png"), np.roll(pixels, 37, 1))
+
+
+def test_nearest_invents_no_value(pano):
+    save("in.png", np.random.default_rng(0).choice(np.uint8([0, 70, 255]), (64, 128)))
+    for interp in ("nearest", "linear"):
+        pano(f"convert in.png --to erp --pitch 20 --size 90 --interp {interp} -o {interp}.png")
+    assert set(load("nearest.png").flat) == {0, 70, 255} and len(set(load("linear.png").flat)) > 50
+
+
+def test_from_fov_is_the_photos_and_fov_the_views(pano):
+    save("wide.png", as_colours(camera(300, 200, 110)))
+    pano("convert wide.png --to view --from-fov 110 --fov 40 --yaw 20 --size 100 -o narrow.png")
+    assert pixels_off("narrow.png", camera(100, 75, 40, 20)).max() < 0.2
 
 
 def test_no_sky_appears_in_the_floor(pano):

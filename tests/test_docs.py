@@ -10,7 +10,7 @@ from pictures import PANO, panorama, photo, save
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("models/*.md")]
-COMMANDS = ["outpaint", "inpaint", "convert", "info", "train", "export", "eval"]
+COMMANDS = ["outpaint", "inpaint", "mask", "convert", "info", "train", "export", "eval"]
 
 
 def reference():

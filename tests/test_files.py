@@ -2,6 +2,7 @@
 
 import io
 import struct
+import subprocess
 import sys
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 import pillow_heif
 import pytest
 import tifffile
-from pictures import error, load, panorama, photo, save, tag, tags
+from pictures import error, load, panorama, photo, save, tag, tag_crop, tags, xmp_packet
 from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 FORMATS = ["jpg", "png", "tif", "webp"]
@@ -144,29 +145,127 @@ def test_a_jpeg_cut_short_and_closed_is_an_error_but_stray_bytes_are_not(pano, r
     assert np.array_equal(load("out.jpg")[32:], load("in.jpg")[32:])
 
 
-def packet(attributes):
-    return (
-        '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
-        f'<rdf:Description xmlns:G="http://ns.google.com/photos/1.0/panorama/" {attributes}/></rdf:RDF></x:xmpmeta>'
-    )
+@pytest.mark.parametrize(
+    ("attributes", "cause"),
+    [
+        ('GPano:FullPanoWidthPixels="NaN"', "not a usable number"),
+        ('GPano:FullPanoWidthPixels="-5"', "impossible"),
+        ('GPano:FullPanoWidthPixels="100" GPano:CroppedAreaImageWidthPixels="900"', "impossible"),
+        ('GPano:FullPanoWidthPixels="99999999" GPano:CroppedAreaImageWidthPixels="64"', "over the limit"),
+    ],
+    ids=range(4),
+)
+def test_impossible_gpano_gets_a_clear_line(refusal, attributes, cause):
+    save("in.jpg", panorama(64), xmp=xmp_packet(attributes))
+    assert cause in refusal("convert in.jpg --to erp")
+
+
+POSED = xmp_packet('GPano:PosePitchDegrees="4" xmlns:dc="http://purl.org/dc/elements/1.1/" dc:source="Fish + chips"')
 
 
 @pytest.mark.parametrize(
-    ("xmp", "cause"),
+    ("xmp", "source"),
     [
-        ('<!DOCTYPE a [<!ENTITY b SYSTEM "secret.txt">]><a>&b;</a>', "document type"),
-        ("<a>" * 5000 + "</a>" * 5000, "XMP is damaged"),
-        ("<x:xmpmeta", "XMP is damaged"),
-        (packet('G:FullPanoWidthPixels="NaN"'), "not a usable number"),
-        (packet('G:FullPanoWidthPixels="-5"'), "impossible"),
-        (packet('G:FullPanoWidthPixels="100" G:CroppedAreaImageWidthPixels="900"'), "impossible"),
-        (packet('G:FullPanoWidthPixels="99999999" G:CroppedAreaImageWidthPixels="64"'), "over the limit"),
+        (POSED.replace(b"+", b"&"), "Fish & chips"),
+        (POSED.replace(b"+", b"+\1") + b"left over", "Fish + chips"),
+        (POSED[:-30], None),
+        (b'<!DOCTYPE a [<!ENTITY b SYSTEM "secret.txt">]>' + POSED, None),
+        (b"<a>" * 5000 + POSED + b"</a>" * 5000, None),
     ],
-    ids=range(7),
+    ids=["ampersand", "control character", "cut short", "document type", "deep"],
 )
-def test_bad_xmp_gets_a_clear_line(refusal, xmp, cause):
-    save("in.jpg", panorama(64), xmp=xmp.encode())
-    assert cause in refusal("convert in.jpg --to erp")
+def test_damaged_xmp_is_mended_or_given_up_with_a_word(pano, xmp, source):
+    save("in.jpg", panorama(64), xmp=xmp)
+    said, found = pano("inpaint in.jpg --nadir 20 -o out.jpg").err, tags("out.jpg")
+    assert (found["PosePitchDegrees"], found.get("Source"), "XMP is damaged" in said) == (4, source, not source)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda data: data[:20] + b"\xff\xfe\0\2" + (b"\xff\xe9\xea\x62" + bytes(60000)) * 60 + data[20:],
+        lambda data: data.replace(b"\xff\xdb", b"\0\0\xff\xdb", 1),
+        lambda data: data.replace(b"\x03\x11\0\x3f\0", b"\x03\x11\0\0\0", 1),
+        lambda data: data[:-2] + bytes(300) + data[-2:] + b"a trailer",
+    ],
+    ids=["an empty comment and many segments", "stray bytes", "a careless scan header", "padding"],
+)
+def test_a_phones_jpeg_is_patched_like_a_clean_one(pano, change):
+    save("clean.jpg", panorama(256))
+    Path("odd.jpg").write_bytes(change(Path("clean.jpg").read_bytes()))
+    assert Path("odd.jpg").read_bytes() != Path("clean.jpg").read_bytes()
+    assert pano("inpaint clean.jpg odd.jpg --nadir 20 -o out").err == ""
+    assert np.array_equal(load("out/odd.jpg"), load("out/clean.jpg"))
+    assert [layer[0] for layer in Image.open("out/odd.jpg").layer] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("share", [0.3, 0.5, 0.7, 0.9])
+def test_a_zeroed_sector_in_a_jpeg_is_an_error(refusal, share):
+    save(path := Path("in.jpg"), panorama(1024), quality=95)
+    data = bytearray(path.read_bytes())
+    data[(at := int(share * len(data))) : at + 4096] = bytes(4096)
+    path.write_bytes(data)
+    assert "damaged" in refusal("convert in.jpg --to erp")
+
+
+def test_without_jpeglib_a_jpeg_is_encoded_again_with_a_word(pano, monkeypatch):
+    monkeypatch.setitem(sys.modules, "jpeglib", None)
+    save("in.jpg", panorama(256), quality=95)
+    assert "encoded again" in pano("inpaint in.jpg --nadir 20 -o out.jpg").err
+    assert error(load("out.jpg")[:100], load("in.jpg")[:100]) < 1
+
+
+@pytest.mark.parametrize("format", ["jpg", "webp", "avif"])
+def test_quality_trades_size_for_error(pano, format):
+    save("in.png", truth := panorama(256))
+    for quality in (30, 90):
+        pano(f"convert in.png --to erp --quality {quality} -o {quality}.{format}")
+    low, high = (Path(f"{quality}.{format}") for quality in (30, 90))
+    assert low.stat().st_size < 0.6 * high.stat().st_size
+    assert error(np.asarray(Image.open(high)), truth) < 0.7 * error(np.asarray(Image.open(low)), truth)
+
+
+@pytest.mark.parametrize(
+    ("pixels", "lens", "projection"),
+    [
+        (photo(512, 256), True, "view"),
+        (panorama(512), True, "erp"),
+        (panorama(2048)[:-3], False, "erp"),
+        (panorama(2048)[:, :-5], False, "erp"),
+    ],
+    ids=["a 2:1 photo", "a sphere with its first frame's EXIF", "a little wide", "a little narrow"],
+)
+def test_what_is_nearly_or_only_2_to_1(pano, pixels, lens, projection):
+    save("in.jpg", pixels)
+    if lens:
+        tag("in.jpg", FocalLengthIn35mmFormat=26)
+    assert pano("info in.jpg --json").records[0]["projection"] == projection
+
+
+@pytest.mark.parametrize(
+    ("options", "direction", "interior"),
+    [("erp", 350, 100), ("erp --yaw 30", 20, None), ("erp --size 64", 350, None), ("view --pitch -90", None, None)],
+)
+def test_directions_and_rectangles_are_true_or_gone(pano, options, direction, interior):
+    save("in.jpg", panorama(128))
+    tag_crop("in.jpg", 128, 0, 0, 128, 64)
+    tag(
+        "in.jpg",
+        GPSImgDirection=350,
+        exif__GPSImgDirection=350,
+        GPano__LargestValidInteriorRectWidth=100,
+        GPSAltitude=7,
+    )
+    pano(f"convert in.jpg --to {options} -o out.jpg")
+    found, listed = tags("out.jpg"), ["exiftool", "-a", "-n", "-s3", "-GPSImgDirection", "out.jpg"]
+    assert subprocess.check_output(listed).split() == [str(direction).encode()] * 2 * bool(direction)
+    assert (found.get("LargestValidInteriorRectWidth"), found["GPSAltitude"]) == (interior, 7)
+
+
+def test_turning_invents_no_pose(pano):
+    save("in.jpg", panorama(64))
+    pano("convert in.jpg --to erp --pitch 7 --roll 5 -o out.jpg")
+    assert not [name for name in tags("out.jpg") if name.startswith("Pose")]
 
 
 def test_too_many_pixels_are_refused_from_the_header(refusal):
@@ -219,7 +318,7 @@ def test_xmp_too_long_for_one_jpeg_segment_survives(pano, target):
 
 
 def test_metadata_is_found_as_imagemagick_puts_it_in_a_png(pano):
-    xmp = packet('G:FullPanoWidthPixels="128" G:CroppedAreaImageWidthPixels="64"').encode()
+    xmp = xmp_packet('GPano:FullPanoWidthPixels="128" GPano:CroppedAreaImageWidthPixels="64"')
     info = PngImagePlugin.PngInfo()
     for name, block in (("xmp", xmp), ("iptc", b"\x1c\x02\x19\x00\x03sea")):
         info.add_text(f"Raw profile type {name}", f"\n{name}\n{len(block):8}\n{block.hex()}\n", zip=True)
@@ -236,7 +335,7 @@ def test_a_cmyk_jpeg_cut_short_is_an_error(refusal):
 
 
 def test_fov_overrules_gpano_tags_left_on_a_crop(pano, refusal):
-    save("in.jpg", photo(), xmp=packet('G:FullPanoWidthPixels="512" G:CroppedAreaImageHeightPixels="256"').encode())
+    save("in.jpg", photo(), xmp=xmp_packet('GPano:FullPanoWidthPixels="512" GPano:CroppedAreaImageHeightPixels="256"'))
     assert "exiftool" in refusal("outpaint in.jpg")
     assert pano("outpaint in.jpg --fov 80 --json").records[0]["photos"][0]["fov"] == 80
 

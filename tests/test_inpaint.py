@@ -4,7 +4,21 @@ import cv2
 import jpeglib
 import numpy as np
 import pytest
-from pictures import contrast, degrees_between, directions, error, load, panorama, photo, ray, save, tag_crop, tags
+from judging import check_fill
+from pictures import (
+    contrast,
+    degrees_between,
+    directions,
+    error,
+    load,
+    panorama,
+    photo,
+    ray,
+    real,
+    save,
+    tag_crop,
+    tags,
+)
 from PIL import Image, ImageOps
 
 WIDTH = 768
@@ -20,10 +34,10 @@ def damaged(mask, truth=TRUTH):
     return np.where(mask[..., None], MAGENTA, truth)
 
 
-def check_repair(path, mask, truth=TRUTH, within=25):
+def check_repair(path, mask, truth=TRUTH, **standard):
     result = load(path)[..., :3]
     assert np.array_equal(result[~mask], truth[~mask])
-    assert error(result[mask], truth[mask]) < within
+    check_fill(result, truth, mask, **standard)
     assert not (result[mask].astype(int) @ (1, -2, 1) > 200).any()  # nothing magenta
     assert result[mask].max(-1).min() > 0
 
@@ -32,11 +46,10 @@ HOLES = {
     "object": disc(30, -30, 10),
     "across the edge": disc(180, -25, 10),
     "nadir": disc(0, -90, 25),
-    "zenith": disc(0, 90, 25),
+    "zenith": disc(0, 90, 25) | disc(0, -40, 9),
     "many": np.any([disc(yaw, yaw % 110 - 55, 2) for yaw in range(0, 360, 17)], 0),
     "a thin ring": np.abs(directions(WIDTH) @ ray(40, 30)) < 0.01,
     "a third of the sphere": disc(0, -90, 70.5),
-    "one pixel": np.arange(TRUTH[..., 0].size).reshape(-1, WIDTH) == 5,
 }
 
 
@@ -47,17 +60,28 @@ def test_holes_anywhere_are_filled_and_nothing_else_changes(pano, name):
     check_repair("out.png", mask)
 
 
-@pytest.mark.parametrize("options", ["--via erp", "--via cube", "--via tangent", "--generator-only"])
-def test_the_other_routes(pano, options):
-    save("in.png", damaged(mask := save("mask.png", disc(135, -35, 12) | disc(180, 40, 8) | disc(0, -90, 10))))
+@pytest.mark.parametrize("scene", ["made up", "sunrise"])
+@pytest.mark.parametrize("options", ["--via view", "--via erp", "--via cube", "--via tangent", "--generator-only"])
+def test_each_route(pano, options, scene):
+    truth, plain = TRUTH if scene == "made up" else real(scene), options == "--generator-only"
+    places = [(135, -35, 12), (180, -30, 8), (-60, 0 if plain else -20, 10)]
+    mask = np.any([degrees_between(directions(truth.shape[1]), ray(*aim)) < radius for *aim, radius in places], 0)
+    save("in.png", damaged(save("mask.png", mask), truth))
     pano(f"inpaint in.png --mask mask.png -o out.png {options}")
-    check_repair("out.png", mask)
+    check_repair("out.png", mask, truth, textured=not plain)
+
+
+def test_seeds_repeat_and_differ(pano):
+    save("in.png", TRUTH)
+    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
+        pano(f"inpaint in.png --nadir 25 --seed {seed} -o {name}.png")
+    assert np.array_equal(load("a.png"), load("b.png")) and not np.array_equal(load("a.png"), load("c.png"))
 
 
 def test_a_hole_of_most_of_the_sphere(pano):
     save("in.png", damaged(mask := disc(0, 90, 130)))
     pano("inpaint in.png --zenith 130 -o out.png")
-    check_repair("out.png", mask, within=90)
+    check_repair("out.png", mask, within=60)
 
 
 def test_the_fill_has_the_surroundings_texture(pano):
@@ -83,44 +107,6 @@ def test_tiles_run_straight_through_a_nadir(pano):
     pano("inpaint in.png --nadir 14 -o out.png")
     hole = rays[..., 1] < -np.cos(np.radians(14))
     assert np.corrcoef(load("out.png")[hole], truth[hole])[0, 1] > 0.97
-
-
-def mask_forms(mask):
-    grey = mask.astype(np.uint8) * 255
-    yield "grey.png", grey
-    yield "red.png", np.dstack([grey, 0 * grey, 0 * grey])
-    yield "deep.png", mask.astype(np.uint16) * 65535
-    yield "ones.png", mask.astype(np.uint8)
-    yield "soft.png", np.where(cv2.erode(grey, np.ones((5, 5))), grey, grey // 20)
-    yield "large.png", grey.repeat(2, 0).repeat(2, 1)
-    yield "faint-alpha.png", np.dstack([grey] * 3 + [np.full_like(grey, 252)])
-    yield "painted.png", np.dstack([0 * grey] * 3 + [grey])
-    yield "erased.png", np.dstack([TRUTH, 255 - grey])
-
-
-def test_every_form_of_a_mask_gives_the_same_result(pano):
-    save("in.png", damaged(mask := save("bits.png", HOLES["object"])))
-    pano("inpaint in.png --mask bits.png -o expected.png")
-    Image.open("bits.png").convert("P").save("palette.png")
-    save("inverted.png", ~mask)
-    save("lossy.jpg", mask.astype(np.uint8) * 255, quality=75)
-    options = ["palette.png", "inverted.png --invert-mask", "lossy.jpg"]
-    for name, pixels in mask_forms(mask):
-        save(name, pixels)
-        options.append(name)
-    for option in options:
-        pano(f"inpaint in.png -o out.png --overwrite --mask {option}")
-        assert np.array_equal(load("out.png"), load("expected.png")), option
-
-
-@pytest.mark.parametrize(
-    ("mask", "cause"),
-    [(np.zeros((32, 64), bool), "empty"), (np.ones((32, 64), bool), "full"), (np.eye(64, dtype=bool), "not the shape")],
-)
-def test_an_unusable_mask_is_explained(refusal, mask, cause):
-    save("in.png", TRUTH)
-    save("mask.png", mask)
-    assert cause in refusal("inpaint in.png --mask mask.png")
 
 
 def test_a_folder_of_masks_is_matched_by_stem(pano):

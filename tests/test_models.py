@@ -54,7 +54,7 @@ def test_a_wrong_model_gets_a_clear_line(refusal):
     assert "upgrade pano" in refusal("outpaint in.png --model future.onnx")
 
 
-@pytest.mark.parametrize("cuda", ["works", "falls back", "raises"])
+@pytest.mark.parametrize("cuda", ["works", "falls back", "raises", "lacks cuDNN"])
 def test_cuda_counts_only_if_a_session_gets_it(monkeypatch, cuda):
     class Session(onnxruntime.InferenceSession):
         def __init__(self, model, options, providers, **more):
@@ -62,6 +62,11 @@ def test_cuda_counts_only_if_a_session_gets_it(monkeypatch, cuda):
             if self.on_cuda and cuda == "raises":
                 raise RuntimeError("CUDA driver version is insufficient")
             super().__init__(model, options, [runtime.CPU])
+
+        def run(self, *arguments):
+            if self.on_cuda and cuda == "lacks cuDNN":
+                raise RuntimeError("libcudnn.so.9: cannot open shared object file")
+            return super().run(*arguments)
 
         def get_providers(self):
             return [runtime.CUDA] * self.on_cuda + [runtime.CPU]
@@ -73,6 +78,9 @@ def test_cuda_counts_only_if_a_session_gets_it(monkeypatch, cuda):
     if cuda != "works":
         with pytest.raises(runtime.PanoError, match="`cuda` extra"):
             runtime.Model("horizon", device="cuda")
+    else:
+        model = runtime.Model("inpaint")
+        assert len({model.padded_size(width, height) for width in range(1, 570, 9) for height in (40, 300)}) <= 5
 
 
 @pytest.mark.parametrize("task", ["outpaint", "inpaint"])

@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+from judging import check_fill
 from pictures import (
     camera,
     contrast,
@@ -11,6 +12,7 @@ from pictures import (
     panorama,
     photo,
     ray,
+    real,
     save,
     tag_crop,
     tags,
@@ -56,7 +58,28 @@ def test_any_camera_lands_where_it_was_aimed(pano, size, fov, yaw, pitch):
 def test_a_photo_without_a_horizon_still_fills_the_sphere(pano, pitch):
     save("in.png", photo(fov=50, pitch=pitch))
     pano(f"outpaint in.png --fov 50 --pitch {pitch} -o out.png")
-    assert load("out.png").max(2).min() > 0
+    sphere, seen = load("out.png"), photo(fov=50, pitch=pitch)
+    near = np.abs(degrees_between(directions(512), ray(0, pitch)) - 35) < 5
+    assert sphere.max(2).min() > 0 and error(sphere[near].mean(0), seen.mean((0, 1))) < 20
+    if pitch < 0:
+        check_fill(sphere, cv2.resize(panorama(1024), (512, 256), interpolation=cv2.INTER_AREA), near, within=25)
+
+
+@pytest.mark.parametrize("options", ["", "--generator-only"])
+def test_a_real_photograph_grows_a_sky_and_a_ground_like_its_own(pano, options):
+    save("whole.png", real("sunrise"))
+    pano("convert whole.png --to view --yaw -75 --fov 80 --size 400 -o photo.png")
+    pano(f"outpaint photo.png --yaw -75 --pitch 0 --size 1024 -o out.png {options}")
+    rays = directions(1024)
+    around = (np.abs(degrees_between(rays, ray(-75, 0)) - 70) < 20) & (np.abs(rays[..., 1]) < 0.6)
+    check_fill(load("out.png"), real("sunrise"), around, within=35, textured=not options, faintest=0.35)
+
+
+def test_a_partial_panorama_keeps_its_resolution(pano):
+    save("in.jpg", panorama(2048)[100:], quality=95)
+    tag_crop("in.jpg", 2048, 0, 100, 2048, 924)
+    pano("outpaint in.jpg -o out.png")
+    assert np.array_equal(check_sphere("out.png")[100:], load("in.jpg"))
 
 
 def test_seeds_repeat_and_differ(pano):
@@ -105,7 +128,7 @@ def test_a_ragged_sweep_is_neither_stretched_nor_bordered(pano):
     lon, rise = np.meshgrid((np.arange(1200) - 599.5) / 300, (149.5 - np.arange(300)) / 300)
     rays = np.dstack([np.sin(lon), rise, np.cos(lon)]) / np.hypot(1, rise)[..., None]
     save("in.jpg", landscape(rays) * (np.abs(rise) < 0.42 + 0.06 * np.sin(9 * lon))[..., None], quality=92)
-    pano(f"outpaint in.jpg --fov {np.degrees(4)} -o out.png")
+    pano(f"outpaint in.jpg --fov {np.degrees(4)} --size 512 -o out.png")
     sphere = check_sphere("out.png")
     assert error(sphere[105:150, 110:400], panorama()[105:150, 110:400]) < 6
     assert sphere[:100].max(2).min() > 120
@@ -137,7 +160,10 @@ def test_an_empty_picture_is_refused(refusal):
 def test_a_wide_tilted_photo_that_is_not_as_described_still_fills_the_sphere(pano, fov, pitch, roll):
     save("in.png", cv2.resize(panorama(), (260, 340)))
     pano(f"outpaint in.png --fov {fov} --pitch {pitch} --roll {roll} -o out.png")
-    assert load("out.png").max(2).mean() > 60
+    sphere = load("out.png")
+    behind = degrees_between(directions(512), ray(0, pitch)) > 90
+    nearest = np.abs(sphere[behind][::97, None].astype(int) - load("in.png")[::4, ::4].reshape(-1, 3)).max(2).min(1)
+    assert np.median(nearest) < 25 and sphere[behind].std(0).mean() > 12 and contrast(sphere)[behind].mean() > 3
 
 
 def test_a_small_gap_of_sky_in_a_dark_wall(pano):

@@ -10,10 +10,11 @@ import transformers
 from pictures import error, load, panorama, photo, save
 
 from pano_cli.training.cylinder import cylindrical
-from pano_cli.training.evaluate import kernel_distance
 from pano_cli.training.examples import Examples
 from pano_cli.training.losses import fidelity
+from pano_cli.training.measures import kernel_distance
 from pano_cli.training.networks import build_network
+from pano_cli.training.panoramas import PanoramaCache
 from pano_cli.training.recipe import load_recipe
 
 QUICK = "--data data --quiet --device cpu --set schedule.batch=2"
@@ -109,15 +110,34 @@ def test_a_wrong_recipe_is_explained(refusal, change, cause):
 
 def test_tripods_are_kept_out_of_the_loss():
     recipe = load_recipe("outpaint")
-    examples = Examples(recipe, Path("data"), Path("cache"))
-    for index in range(3):
-        examples.library.prepare(index)
+    examples = Examples(recipe, Path("data"), Path("run"))
+    list(examples.prepare(range(3), "cpu"))
     batch = torch.utils.data.default_collate([examples[0]])
     wrong_below, wrong_above = batch["image"].clone(), batch["image"].clone()
     wrong_below[:, :, -25:] += 1
     wrong_above[:, :, :25] += 1
-    losses = [fidelity({"completed": image}, batch, recipe.loss)["completed"] for image in (wrong_below, wrong_above)]
+    losses = [fidelity({"completed": image}, batch, recipe)["completed"] for image in (wrong_below, wrong_above)]
     assert losses[0] == 0 < losses[1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,place\n0.png,a\n1.png,a",
+        "\ufeffFile;Author;PLACE \r\n0.png;Me, myself;a\r\n\r\n1.png;;a\r\n",
+        "My panoramas\t\n\t\nPlace\tFile\na\t0.png\na\t.\\1.png\n",
+    ],
+)
+def test_credits_as_spreadsheets_save_them(text):
+    Path("data/credits.csv").write_bytes(text.encode())
+    shares = np.diff(PanoramaCache(Path("data"), Path("cache"), [64]).cumulative, prepend=0)
+    assert shares[0] == pytest.approx(shares[1]) and shares[2] > 1.5 * shares[0]
+
+
+@pytest.mark.parametrize(("text", "cause"), [("name,town\n0.png,a", "no header"), ("file,place\nx/0.png,a", "none of")])
+def test_credits_that_cannot_be_used_say_why(refusal, text, cause):
+    Path("data/credits.csv").write_text(text)
+    assert cause in refusal(f"train inpaint {QUICK}")
 
 
 def test_cylin_painting_has_its_published_size():
@@ -131,6 +151,14 @@ def test_eval_reports_both_protocols(pano):
     assert [record["task"] for record in records] == ["outpaint", "inpaint"]
     assert all(15 < record["psnr"] < 45 and np.isfinite(record["kernel_distance"]) for record in records)
     assert load("sheet.png").shape == (3 * 256 + 3 * 192, 3 * 512, 3)
+
+
+@pytest.mark.parametrize(("task", "rows"), [("repair", 6 * 512), ("photo", 3 * 256)])
+def test_eval_tells_the_pipeline_from_a_blur(pano, task, rows):
+    (whole,) = pano(f"eval --data data --task {task} --json --sheet sheet.png").records
+    (smooth,) = pano(f"eval --data data --task {task} --json --generator-only").records
+    assert 2 * smooth["detail"] < whole["detail"] < 1.6 and whole["distance"] < smooth["distance"]
+    assert load("sheet.png").shape == (rows, 3 * 512, 3) and not whole.get("changed")
 
 
 def test_kernel_distance_tells_distributions_apart():

@@ -2,14 +2,18 @@
 
 import gc
 import os
+import signal
 import sys
 from typing import Annotated
 
 import typer
 
 from pano_cli import __version__
-from pano_cli.commands import convert, info, inpaint, outpaint, terminal, training
+from pano_cli.atomic import abandon_writes
+from pano_cli.commands import convert, info, inpaint, mask, outpaint, terminal, training
 from pano_cli.errors import PanoError, UsageError
+
+INTERRUPTED = 130
 
 app = typer.Typer(
     rich_markup_mode=None,  # rich would double the time that --help takes
@@ -17,7 +21,15 @@ app = typer.Typer(
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (outpaint.outpaint, inpaint.inpaint, convert.convert, info.info, training.train, training.export):
+for command in (
+    outpaint.outpaint,
+    inpaint.inpaint,
+    mask.mask,
+    convert.convert,
+    info.info,
+    training.train,
+    training.export,
+):
     app.command()(command)
 app.command("eval")(training.evaluate)
 
@@ -27,7 +39,7 @@ def _show_version(asked: bool) -> None:
         return
     from pano_cli.runtime import load_model
 
-    models = {task: load_model(task) for task in ("outpaint", "inpaint", "horizon")}
+    models = {task: load_model(task) for task in ("outpaint", "inpaint", "scene", "horizon")}
     rows: dict[str, object] = {"pano": __version__}
     for task, model in models.items():
         rows[task] = f"{model.path} (format {model.facts['pano.format_version']}, {model.facts['pano.steps']} steps)"
@@ -47,7 +59,7 @@ def pano(
     \b
     Examples:
       pano outpaint photo.jpg
-      pano inpaint pano.jpg --nadir 30
+      pano inpaint pano.jpg --nadir auto
       pano convert pano.jpg --to cube
     """
 
@@ -65,7 +77,14 @@ def run() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and its idle threads spin
     gc.freeze()
     gc.set_threshold(50_000)  # imports make many objects and no garbage
+    terminal.prepare_streams()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         main()
+    except (KeyboardInterrupt, SystemExit) as stop:
+        if getattr(stop, "code", INTERRUPTED) != INTERRUPTED:
+            raise
+        abandon_writes()
+        os._exit(INTERRUPTED)  # a plain exit would wait for the workers
     finally:
         gc.freeze()  # spares the interpreter a last sweep of them all

@@ -1,25 +1,45 @@
 """The options that commands share. Nothing heavy is imported here, so that `--help` is instant."""
 
-import math
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, TypeVar
 
 import typer
 
+from pano_cli.workflows import options
 
-def bounded(name: str, help: str, low: float, high: float, metavar: str = "DEG") -> Any:
-    """A number option that, unlike a plain range, also refuses NaN."""
-    return typer.Option(name, help=help, metavar=metavar, parser=lambda text: number(text, low, high))
+Settings = TypeVar("Settings", bound=options.Options)
 
 
-def number(text: str, low: float, high: float) -> float:
+def degrees(name: str, help: str) -> Any:
+    return typer.Option(name, help=help, metavar="DEG")
+
+
+def number_or_auto(text: str, option: str) -> Any:
     try:
-        value = float(text)
+        return text if text == "auto" else float(text)
     except ValueError:
-        value = math.nan
-    if not low <= value <= high:
-        raise typer.BadParameter(f"{text!r} is not a number from {low:g} to {high:g}")
-    return value
+        raise typer.BadParameter(f"{text!r} is neither a number nor `auto`", param_hint=option) from None
+
+
+def circles(texts: list[str] | None, option: str) -> list[options.Circle]:
+    try:
+        return [(float(yaw), float(pitch), float(radius)) for yaw, pitch, radius in (t.split(",") for t in texts or ())]
+    except ValueError:
+        raise typer.BadParameter("it takes YAW,PITCH,DEG, such as 40,-10,5", param_hint=option) from None
+
+
+def gathered(kind: type[Settings], arguments: dict[str, Any], **changed: Any) -> Settings:
+    """A workflow's options, from those of a command's arguments that have the same names."""
+    return kind(**{field.name: arguments[field.name] for field in fields(kind) if field.name in arguments} | changed)
+
+
+def check_generator(task: str, settings: options.GeneratorOptions) -> None:
+    """A model or a device that the user chose is tried before any work, so that it fails once, not for each input."""
+    if settings.model or settings.device == "cuda":
+        from pano_cli.runtime import load_model
+
+        load_model(task, Path(settings.model) if settings.model else None, settings.device)
 
 
 def _path(text: str) -> Path:
@@ -38,10 +58,10 @@ Output = Annotated[
     ),
 ]
 Format = Annotated[
-    Literal["jpg", "jpeg", "png", "tif", "tiff", "webp", "hdr"] | None,
+    options.Format | None,
     typer.Option(case_sensitive=False, help="The output's format. [default: the input's]"),
 ]
-Quality = Annotated[int | None, typer.Option(min=1, max=100, metavar="N", help="For JPEG and WebP. [default: 95]")]
+Quality = Annotated[int | None, typer.Option(metavar="N", help="1 to 100, for JPEG, WebP and AVIF. [default: 95]")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
 SkipExisting = Annotated[bool, typer.Option("--skip-existing", help="Leave outputs that exist, and do the rest.")]
 Recursive = Annotated[bool, typer.Option("--recursive", "-r", help="Go into subfolders, and mirror them.")]
@@ -49,7 +69,7 @@ Jobs = Annotated[
     int | None,
     typer.Option("--jobs", "-j", min=1, metavar="N", help="Inputs worked on at once. [default: the cores, up to 4]"),
 ]
-Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where the networks run.")]
+Device = Annotated[options.Device, typer.Option(help="Where the networks run.")]
 Model = Annotated[
     Path | None, typer.Option(exists=True, dir_okay=False, metavar="FILE", help="Your own generator, from pano export.")
 ]
@@ -59,5 +79,5 @@ GeneratorOnly = Annotated[
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object for each input.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only errors to standard error.")]
-Pitch = Annotated[float | None, bounded("--pitch", "Aim the camera upward.", -90, 90)]
-Roll = Annotated[float, bounded("--roll", "Turn the camera clockwise.", -360, 360)]
+Pitch = Annotated[float, degrees("--pitch", "Aim the camera upward.")]
+Roll = Annotated[float, degrees("--roll", "Turn the camera clockwise.")]

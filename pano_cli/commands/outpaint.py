@@ -4,23 +4,26 @@ from typing import Annotated
 
 import typer
 
+from pano_cli import workflows
 from pano_cli.commands import options as opt
 from pano_cli.commands.batch import Batch
-from pano_cli.commands.tasks import find_inputs
-from pano_cli.errors import UsageError
-
-SUFFIX = "_outpainted"
+from pano_cli.commands.inputs import Task
+from pano_cli.errors import PanoError, UsageError
+from pano_cli.workflows.delivery import Progress, Result
+from pano_cli.workflows.options import OutpaintOptions
 
 
 def outpaint(
     inputs: opt.Inputs,
-    fov: Annotated[float | None, opt.bounded("--fov", "Across the photo. [default: from EXIF]", 5, 360)] = None,
+    fov: Annotated[float | None, opt.degrees("--fov", "Across the photo. [default: from EXIF]")] = None,
     yaws: Annotated[
-        list[float] | None, opt.bounded("--yaw", "Where the photo faces; one for each with --together.", -720, 720)
+        list[float] | None, opt.degrees("--yaw", "Where the photo faces; one for each with --together.")
     ] = None,
-    pitch: Annotated[float | None, opt.bounded("--pitch", "How far up it looks. [default: estimated]", -90, 90)] = None,
+    pitch: Annotated[float | None, opt.degrees("--pitch", "How far up it looks. [default: estimated]")] = None,
     roll: opt.Roll = 0,
-    size: Annotated[int, typer.Option(min=64, max=8192, metavar="WIDTH", help="The panorama's width.")] = 512,
+    size: Annotated[
+        int | None, typer.Option(metavar="WIDTH", help="The result's. [default: 512, or a partial panorama's own]")
+    ] = None,
     seed: opt.Seed = 0,
     together: Annotated[bool, typer.Option("--together", help="Put all the inputs on one sphere.")] = False,
     generator_only: opt.GeneratorOnly = False,
@@ -44,23 +47,18 @@ def outpaint(
       pano outpaint photo.jpg --size 4096 --seed 2 -o sphere.jpg
       pano outpaint photo.jpg other.jpg --together --yaw 0 --yaw 120 -o both.jpg
     """
-    if size % 2:
-        raise UsageError("--size must be even: a panorama is twice as wide as it is high")
-    batch = Batch(output, format, quality, overwrite, skip_existing, recursive, jobs, json, quiet)
-    members = find_inputs(inputs, recursive, SUFFIX, [output], sets=False) if together else []
-    tasks = (
-        batch.assign(members[:1], True, SUFFIX, False, [member.source for member in members])
-        if together
-        else batch.plan(inputs, SUFFIX)
-    )
-    count = len(members) or 1
-    if yaws and len(yaws) != count:
-        raise UsageError(
-            f"give one --yaw for each of the {count} photos" if together else "several --yaw need --together"
-        )
+    options = opt.gathered(OutpaintOptions, locals(), yaws=yaws or ())
+    if len(options.yaws) > 1 and not together:
+        raise UsageError("several --yaw need --together")
+    batch = Batch(inputs, output, recursive, jobs, json, quiet)
+    members = batch.find("outpainted")
+    tasks = batch.plan(members, options, "outpainted", together=together)
+    opt.check_generator("outpaint", options)
 
-    from pano_cli.commands.outpainting import Outpainting
+    def work(task: Task, progress: Progress) -> Result:
+        if together and (unfit := next((member for member in members if member.problem), None)):
+            raise PanoError(f"{unfit.source}: {unfit.problem}")
+        sources = [member.read() for member in (members if together else [task])]
+        return workflows.outpaint([*sources], task.destination, options, progress)
 
-    generator = batch.preload("outpaint", model, device)
-    yaws = yaws or [360 * index / count for index in range(count)]
-    batch.run(tasks, Outpainting(batch, generator, device, members, fov, yaws, pitch, roll, size, seed, generator_only))
+    batch.run(tasks, work)

@@ -3,9 +3,58 @@
 import json
 import os
 import sys
+import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from pano_cli import stdout
 from pano_cli.errors import PanoError
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+PATIENCE = 1.0  # seconds of work before a progress bar appears
+
+
+def prepare_streams() -> None:
+    """A closed stream must not hand its number to the next file opened, nor a narrow code page stop a result."""
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(spare, "r" if name == "stdin" else "w", closefd=False))
+        getattr(sys, name).reconfigure(errors="backslashreplace")
+
+
+class ProgressBar:
+    """Workers report to it, and the main thread draws it: on a terminal only, once the work has proved slow."""
+
+    def __init__(self, count: int, hidden: bool) -> None:
+        self.shares, self.stage = [0.0] * count, ""
+        self.due = float("inf") if hidden or not sys.stderr.isatty() else time.monotonic() + PATIENCE
+        self.display: Progress | None = None
+
+    def report(self, index: int, stage: str, share: float) -> None:
+        self.shares[index], self.stage = share, stage or self.stage
+
+    def draw(self) -> None:
+        if time.monotonic() < self.due:
+            return
+        if self.display is None:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            console = Console(stderr=True, soft_wrap=True)
+            with stdout.in_use:
+                self.display = Progress(console=console, transient=True, redirect_stdout=sys.stdout.isatty())
+                self.display.add_task("", total=len(self.shares))
+                self.display.start()
+        count = f"{self.shares.count(1)} of {len(self.shares)} done. " * (len(self.shares) > 1)
+        self.display.update(self.display.task_ids[0], completed=sum(self.shares), description=count + self.stage)
+
+    def close(self) -> None:
+        if self.display:
+            self.display.stop()
 
 
 def printable(text: object) -> str:

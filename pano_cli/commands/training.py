@@ -1,8 +1,6 @@
 """pano train, pano export and pano eval"""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,19 +8,17 @@ import typer
 
 from pano_cli.commands import options as opt
 from pano_cli.commands import terminal
-from pano_cli.errors import PanoError, UsageError
+from pano_cli.errors import PanoError, UsageError, needing
 from pano_cli.files.folders import FORMATS
 
-WIDTHS = {"outpaint": 512, "inpaint": 384}  # of the papers' panoramas
+# For each --task: the generator that it runs, its protocol, and the panoramas' width, where that is not their own.
+TRIALS = {
+    "outpaint": ("outpaint", "half", 512),
+    "inpaint": ("inpaint", "square", 384),
+    "photo": ("outpaint", "photo", 512),
+    "repair": ("inpaint", "repair", None),
+}
 Data = Annotated[Path, typer.Option(exists=True, file_okay=False, metavar="FOLDER", help="Complete 2:1 panoramas.")]
-
-
-@contextmanager
-def _train_extra() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise PanoError(f"this command needs {error.name}: install pano with its `train` extra") from error
 
 
 def _refuse_existing(path: Path, overwrite: bool) -> None:
@@ -32,7 +28,7 @@ def _refuse_existing(path: Path, overwrite: bool) -> None:
 
 def train(
     recipe: Annotated[
-        str, typer.Argument(help="A TOML file, or outpaint, inpaint, horizon, cylin-painting or thesis.")
+        str, typer.Argument(help="A TOML file, or outpaint, inpaint, scene, horizon, cylin-painting or thesis.")
     ],
     data: Data,
     output: Annotated[
@@ -42,7 +38,7 @@ def train(
         str | None,
         typer.Option("--from", metavar="FILE", help="Start from an ONNX model's weights, or from `shipped`."),
     ] = None,
-    minutes: Annotated[float | None, opt.bounded("--minutes", "Save and stop after this long.", 0, 1e7, "N")] = None,
+    minutes: Annotated[float | None, typer.Option(min=0, metavar="N", help="Save and stop after this long.")] = None,
     overrides: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one value of the recipe.")
     ] = None,
@@ -56,7 +52,7 @@ def train(
       pano train inpaint --data panoramas/ --from shipped --minutes 60
       pano train outpaint --data panoramas/ --set schedule.steps=100000
     """
-    with _train_extra():
+    with needing("train"):
         from pano_cli.runtime import shipped
         from pano_cli.training import loop
         from pano_cli.training.recipe import load_recipe
@@ -83,10 +79,10 @@ def export(
     """
     checkpoint = checkpoint / "checkpoint.pt" if checkpoint.is_dir() else checkpoint
     _refuse_existing(output := output or checkpoint.with_suffix(".onnx"), overwrite)
-    with _train_extra():
+    with needing("train"):
         from pano_cli.training.export import export
 
-    difference = export(checkpoint, output)
+    difference = export(checkpoint, output, overwrite)
     if not quiet:
         terminal.tell(f"ONNX Runtime and PyTorch differ by {difference:.1e} at most")
     terminal.print_path(output)
@@ -94,11 +90,16 @@ def export(
 
 def evaluate(
     data: Data,
-    task: Annotated[Literal["outpaint", "inpaint"] | None, typer.Option(help="[default: both, or the model's]")] = None,
+    task: Annotated[
+        Literal["outpaint", "inpaint", "photo", "repair"] | None,
+        typer.Option(
+            help="A paper's protocol, a photo, or holes at full size. [default: both papers', or the model's]"
+        ),
+    ] = None,
     model: opt.Model = None,
     generator_only: opt.GeneratorOnly = False,
     size: Annotated[
-        int | None, typer.Option(min=64, max=8192, metavar="WIDTH", help="[default: 512 to outpaint, 384 to inpaint]")
+        int | None, typer.Option(min=64, max=8192, metavar="WIDTH", help="[default: 512; inpaint 384; repair as it is]")
     ] = None,
     hole: Annotated[int, typer.Option(min=8, metavar="PX", help="The side of the square to inpaint.")] = 50,
     features: Annotated[
@@ -111,43 +112,45 @@ def evaluate(
     device: opt.Device = "auto",
     json: opt.Json = False,
 ) -> None:
-    """Score generators under both papers' protocols.
+    """Score generators on panoramas that they were not trained on.
 
     \b
     Examples:
       pano eval --data held-out/ --json
-      pano eval --data held-out/ --task inpaint --generator-only --sheet sheet.jpg
+      pano eval --data held-out/ --task repair --sheet sheet.jpg
     """
     if sheet:
         if sheet.suffix.lower() not in FORMATS:
             raise UsageError("--sheet must name a picture, such as sheet.jpg")
         _refuse_existing(sheet, overwrite)
-    with _train_extra():
+    with needing("train"):
         import numpy as np
 
-        from pano_cli.files.atomic import write_atomically
+        from pano_cli.atomic import write_atomically
         from pano_cli.files.metadata import Metadata
         from pano_cli.files.writing import Encoding, encode
         from pano_cli.runtime import Model
-        from pano_cli.training import evaluate
-        from pano_cli.training.library import find_panoramas
+        from pano_cli.training import evaluate, measures
+        from pano_cli.training.panoramas import find_panoramas
 
         paths = find_panoramas(data)
-        models = [Model(task, model, device)] if task or model else [Model(name, None, device) for name in WIDTHS]
-        extractor = None if features == "none" else evaluate.pretrained_features(features)
+        extractor = None if features == "none" else measures.pretrained_features(features)
         sheets = []
-        for generator in models:
-            if generator.task not in WIDTHS:
-                raise PanoError(f"{generator.path} is a model for {generator.task}, not a generator")
-            width = size or WIDTHS[generator.task]
-            if width % 2 or (generator.task == "inpaint" and hole > width // 2):
+        for name in [task] if task else [Model(None, model, "cpu").task] if model else ["outpaint", "inpaint"]:
+            if name not in TRIALS:
+                raise PanoError(f"{model} is a model for {name}, not a generator")
+            network, protocol, usual_width = TRIALS[name]
+            if (width := size or usual_width) and (width % 2 or (name == "inpaint" and hole > width // 2)):
                 raise UsageError("--size must be even, and at least twice --hole")
-            figures, picture = evaluate.evaluate(
-                paths, generator, generator_only=generator_only, width=width, hole=hole, features=extractor
-            )
+            trial = evaluate.Trial(Model(network, model, device), generator_only, width, hole)
+            figures, picture = evaluate.evaluate(paths, getattr(trial, protocol), extractor)
             sheets.append(picture)
-            record = {"task": generator.task, "panoramas": len(paths)} | figures
+            record = {"task": name, "panoramas": len(paths)} | figures
             terminal.print_json(record) if json else terminal.print_table(record)
     if sheet:
         padded = [np.pad(part, ((0, 0), (0, sheets[0].shape[1] - part.shape[1]), (0, 0))) for part in sheets]
-        write_atomically(sheet, *encode(np.vstack(padded), Metadata(), Encoding(FORMATS[sheet.suffix.lower()])))
+        write_atomically(
+            sheet,
+            *encode(np.vstack(padded), Metadata(), Encoding(FORMATS[sheet.suffix.lower()], "preview")),
+            overwrite=overwrite,
+        )

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from pano_cli.errors import PanoError
+from pano_cli.files import exif
 from pano_cli.files.metadata import Metadata
 from pano_cli.files.xmp import Xmp
 from pano_cli.sphere.charts import Cylinder, Equirect
@@ -19,6 +20,7 @@ GEOMETRY = (
     "CroppedAreaTopPixels",
 )
 CLAIMS = ("ProjectionType", "UsePanoramaViewer", *GEOMETRY)
+INTERIOR = "LargestValidInteriorRect"  # four tags, in pixels
 KEPT = "Sphere"  # while a panorama is a cube, its GPano tags wait in our namespace under this prefix
 
 
@@ -26,10 +28,6 @@ def sphere_tags(metadata: Metadata) -> dict[str, str]:
     xmp = Xmp(metadata.xmp)
     kept = {name.removeprefix(KEPT): value for name, value in xmp.read("pano").items() if name.startswith(KEPT)}
     return kept | xmp.read("GPano")
-
-
-def own_tag(metadata: Metadata, name: str) -> str | None:
-    return Xmp(metadata.xmp).read("pano").get(name)
 
 
 def number(tags: dict[str, str], name: str, default: float) -> float:
@@ -49,7 +47,7 @@ def pose(metadata: Metadata) -> Aim | None:
 
 def tagged_chart(metadata: Metadata, width: int, height: int) -> Equirect | Cylinder | None:
     """Where GPano puts a picture of this size. Only ratios count, because a resize leaves the old sizes behind."""
-    tags = Xmp(metadata.xmp).read("GPano")
+    tags = metadata.tags("GPano")
     projection = tags.get("ProjectionType", "equirectangular" if tags.keys() & GEOMETRY else "").lower()
     if projection not in ("equirectangular", "cylindrical"):
         return None
@@ -78,42 +76,70 @@ def tagged_chart(metadata: Metadata, width: int, height: int) -> Equirect | Cyli
 
 
 def turned(metadata: Metadata, aim: Aim) -> Metadata:
-    """The pose, kept true once `aim` has become the centre. A compass heading is never made up."""
+    """The pose and the compass direction, kept true once `aim` has become the centre. Neither is ever made up."""
     if aim == Aim():
         return metadata
-    before = pose(metadata)
+    before, tags = pose(metadata), sphere_tags(metadata)
     after = (before or Aim()).then(aim)
-    if before is None and not (aim.pitch or aim.roll):
-        return metadata
-    heading, pitch, roll = (round(angle, 4) + 0.0 for angle in (after.yaw, after.pitch, after.roll))
-    values = dict(zip(POSE, (round(heading % 360, 4), pitch, 180.0 if roll == -180 else roll), strict=True))
-    if POSE[0] not in sphere_tags(metadata):
-        del values[POSE[0]]
+    swing, level = after.yaw - (before.yaw if before else 0), abs(after.pitch) < 89
+    metadata = _redirected(metadata, swing if level else None)
+    if before is not None:
+        heading, pitch, roll = (round(angle, 4) + 0.0 for angle in (after.yaw, after.pitch, after.roll))
+        angles = round(heading % 360, 4), pitch, 180.0 if roll == -180 else roll
+        tags |= {name: str(angle) for name, angle in zip(POSE, angles, strict=True) if name in (*tags, *POSE[1:])}
+    return _retagged(metadata, _without_interior(tags), {})
+
+
+def _redirected(metadata: Metadata, swing: float | None) -> Metadata:
     xmp = Xmp(metadata.xmp)
-    xmp.write("GPano", values)
-    return replace(metadata, xmp=xmp.packet())
+    over, _, under = xmp.read("exif").get("GPSImgDirection", "").partition("/")
+    if swing is not None and over.isdecimal() and under.isdecimal() and int(under):
+        xmp.write("exif", {"GPSImgDirection": f"{round((int(over) / int(under) + swing) * 100) % 36000}/100"})
+    else:
+        xmp.clear("exif", "GPSImgDirection")
+    tags = exif.redirected(metadata.exif, lambda direction: None if swing is None else direction + swing)
+    return replace(metadata, exif=tags, xmp=xmp.packet())
+
+
+def _without_interior(tags: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in tags.items() if not name.startswith(INTERIOR)}
 
 
 def as_sphere(metadata: Metadata, chart: Equirect) -> Metadata:
     full_width, full_height = round(chart.period), round(chart.height / chart.down)
     sizes = full_width, full_height, chart.width, chart.height
     corner = round(chart.left * full_width), round(chart.top * full_height)
-    claims = dict(zip(CLAIMS, ("equirectangular", "True", *sizes, *corner), strict=True))
-    return _retagged(metadata, sphere_tags(metadata) | claims, {})
+    claims = dict(zip(CLAIMS, map(str, ("equirectangular", "True", *sizes, *corner)), strict=True))
+    tags = sphere_tags(metadata)
+    same_pixels = all(tags.get(name) == claims[name] for name in GEOMETRY)
+    return _retagged(metadata, (tags if same_pixels else _without_interior(tags)) | claims, {})
 
 
 def as_cube(metadata: Metadata, layout: str) -> Metadata:
-    kept = {KEPT + name: value for name, value in sphere_tags(metadata).items() if name not in CLAIMS}
-    return _retagged(metadata, {}, kept | {"Layout": layout})
+    return _retagged(metadata, {}, _waiting(metadata) | {"Layout": layout})
+
+
+def as_piece(metadata: Metadata, fov: float) -> Metadata:
+    """For a face or a tile, which all look different ways."""
+    return _retagged(_redirected(metadata, None), {}, _waiting(metadata) | _lens_tags(fov, 1))
 
 
 def as_view(metadata: Metadata, fov: float, aspect: float) -> Metadata:
-    return _retagged(metadata, {}, {"FieldOfView": f"{fov:.4f}", "Aspect": f"{aspect:.4f}"})
+    return _retagged(metadata, {}, _lens_tags(fov, aspect))
+
+
+def _waiting(metadata: Metadata) -> dict[str, str]:
+    tags = _without_interior(sphere_tags(metadata))
+    return {KEPT + name: value for name, value in tags.items() if name not in CLAIMS}
+
+
+def _lens_tags(fov: float, aspect: float) -> dict[str, str]:
+    return {"FieldOfView": f"{fov:.4f}", "Aspect": f"{aspect:.4f}"}
 
 
 def view_fov(metadata: Metadata, aspect: float) -> float:
     """What `as_view` recorded, unless the picture has since been cropped or joined to others; otherwise 0."""
-    tags = Xmp(metadata.xmp).read("pano")
+    tags = metadata.tags("pano")
     return max(number(tags, "FieldOfView", 0), 0) * (abs(number(tags, "Aspect", 0) / aspect - 1) < 0.02)
 
 

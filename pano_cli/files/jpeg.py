@@ -1,28 +1,61 @@
-"""Writing JPEG: afresh, or as the original with only the changed blocks replaced."""
+"""JPEG: its segments, strict decoding, and writing afresh."""
 
 import hashlib
 import io
+import re
 import struct
-import tempfile
-import threading
-from dataclasses import dataclass
-from pathlib import Path
 
-import cv2
 import numpy as np
 import simplejpeg
+from PIL import Image
 
 from pano_cli.errors import PanoError
 from pano_cli.files.metadata import Metadata
-from pano_cli.files.xmp import Xmp
+from pano_cli.files.xmp import Xmp, readable
 
 SEGMENT = 65533  # bytes that one can hold
 XMP_ROOM = 65000
 EXTENSION = b"http://ns.adobe.com/xmp/extension/\0"  # then a 32-digit name, the whole length and this part's offset
 LONGEST_SIDE = 65500
-TO_YCBCR = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]], np.float32)
-DCT = cv2.dct(np.eye(8, dtype=np.float32), flags=cv2.DCT_ROWS).T
-_libjpeg = threading.Lock()  # jpeglib keeps its state in globals
+MARKER = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")  # those that have a length
+SEQUENTIAL, SCAN, ADOBE = (0xC0, 0xC1), 0xDA, 0xEE
+LEFT_OVER = re.compile(r"(\d+) extraneous bytes before marker 0xd9")
+HARMLESS_LEFT_OVER = 8  # bytes after the last block, as some encoders flush; damage leaves many more
+
+
+def bare(file: bytes) -> bytes:
+    """Only what decoding needs, with phones' quirks put right, so that any complaint of the decoder means damage."""
+    kept, at, sequential = [file[:2]], 2, False
+    while found := MARKER.search(file, at):
+        marker, at = found[0][1], found.end() + int.from_bytes(file[found.end() : found.end() + 2])
+        segment = file[found.start() : at]
+        sequential |= marker in SEQUENTIAL
+        if marker == SCAN:
+            header = segment[:-3] + b"\0\x3f\0" if sequential else segment
+            return b"".join([*kept, header, memoryview(file)[at:]])
+        if marker < 0xE0 or (marker == ADOBE and segment[4:9] == b"Adobe"):
+            kept.append(segment)
+    raise ValueError("no picture data")
+
+
+def decode(stream: bytes, mode: str, at_least: int) -> tuple[np.ndarray, bytes]:
+    """The pixels of a `bare` stream, as grey, RGB or inks, and the stream without any padding at its end."""
+    space = {"L": "GRAY", "CMYK": "CMYK"}.get(mode, "RGB")
+    options = {"min_height": at_least, "min_width": at_least}
+    try:
+        pixels = simplejpeg.decode_jpeg(stream, space, **options)
+    except ValueError as error:
+        if left_over := LEFT_OVER.search(str(error)):
+            end, count = stream.index(b"\xff\xd9", stream.index(b"\xff\xda")), int(left_over[1])
+            if count > HARMLESS_LEFT_OVER and stream[end - count : end].strip(b"\0"):
+                raise
+            stream = stream[: end - count] + b"\xff\xd9"
+            pixels = simplejpeg.decode_jpeg(stream, space, strict=False, **options)
+        elif "subsampling" in str(error):  # a rare kind, which this decoder lacks
+            return np.array(Image.open(io.BytesIO(stream))), stream
+        else:
+            raise
+    return 255 - pixels if mode == "CMYK" else pixels, stream
 
 
 def encode(pixels: np.ndarray, metadata: Metadata, quality: int) -> list[bytes | memoryview]:
@@ -64,8 +97,8 @@ def whole_xmp(standard: bytes, segments: list[bytes]) -> bytes:
     parts = [part.removeprefix(EXTENSION) for part in segments if part.startswith(EXTENSION)]
     if not (parts := sorted(part for part in parts if part[:32] in standard)):
         return standard
-    xmp = Xmp(standard)
-    xmp.absorb(Xmp(b"".join(part[40:] for part in parts)))
+    xmp = Xmp(readable(standard)[0])
+    xmp.absorb(Xmp(readable(b"".join(part[40:] for part in parts))[0]))
     return xmp.packet()
 
 
@@ -80,70 +113,3 @@ def _split_xmp(packet: bytes) -> tuple[bytes, bytes]:
 
 def _digest(extension: bytes) -> str:
     return hashlib.md5(extension, usedforsecurity=False).hexdigest().upper()
-
-
-@dataclass
-class Patch:
-    """New content for some blocks of a JPEG. It is small, so that the decoded picture can be let go before `apply`."""
-
-    original: bytes
-    blocks: list[tuple[np.ndarray, np.ndarray, np.ndarray]]  # for each component: rows, columns, samples
-
-    @classmethod
-    def between(cls, original: bytes, pixels: np.ndarray, changed: np.ndarray) -> "Patch":
-        """`pixels` and `changed` are as the file stores them, before any EXIF rotation."""
-        from PIL import JpegImagePlugin
-
-        sampling = [layer[1:3] for layer in JpegImagePlugin.JpegImageFile(io.BytesIO(original)).layer]
-        finest = np.max(sampling, axis=0)
-        sizes = (finest // sampling * 8).tolist()
-        return cls(
-            original, [_changed_blocks(pixels, changed, across, down, n) for n, (across, down) in enumerate(sizes)]
-        )
-
-    def apply(self, metadata: Metadata) -> list[bytes | memoryview]:
-        """Uses the patch up."""
-        import jpeglib
-
-        with _libjpeg, tempfile.TemporaryDirectory() as folder, jpeglib.version("turbo210"):
-            (path := Path(folder, "picture.jpg")).write_bytes(self.original)
-            file = jpeglib.read_dct(str(path))
-            for index, name in enumerate(("Y", "Cb", "Cr")[: len(self.blocks)]):
-                rows, columns, samples = self.blocks.pop(0)
-                coefficients = getattr(file, name)
-                steps = file.qt[file.quant_tbl_no[index]].astype(np.float32)
-                for at in range(0, len(rows), 4096):
-                    part = slice(at, at + 4096)
-                    coefficients[rows[part], columns[part]] = np.rint(
-                        DCT @ samples[part].astype(np.float32) @ DCT.T / steps
-                    )
-                setattr(file, name, coefficients.view(_Uncopied))
-            del samples
-            file.markers = []
-            file.write_dct(str(path))
-            return with_metadata(path.read_bytes(), metadata)
-
-
-def _changed_blocks(
-    pixels: np.ndarray, changed: np.ndarray, across: int, down: int, component: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """One component's blocks, each `across` by `down` pixels: rows, columns, and samples centred on zero."""
-    height, width = changed.shape
-    strips = np.array([changed[top : top + down].any(0) for top in range(0, height, down)])
-    rows, columns = np.nonzero(np.logical_or.reduceat(strips, np.arange(0, width, across), 1))
-    samples = np.empty((len(rows), 8, 8), np.float16)
-    for row, first, count in zip(*np.unique(rows, return_index=True, return_counts=True), strict=True):
-        xs = (columns[first : first + count, None] * across + np.arange(across)).ravel()
-        strip = pixels[row * down : (row + 1) * down].take(xs, 1, mode="clip").take(range(down), 0, mode="clip")
-        plane = strip - np.float32(128)
-        plane = cv2.transform(plane, TO_YCBCR[component : component + 1]) if plane.shape[2] == 3 else plane
-        plane = cv2.resize(plane, (8 * count, 8), interpolation=cv2.INTER_AREA)
-        samples[first : first + count] = plane.reshape(8, -1, 8).swapaxes(0, 1)
-    return rows, columns, samples
-
-
-class _Uncopied(np.ndarray):
-    """jpeglib copies coefficients to cast them to the type that they have, which costs a large file 360 MB."""
-
-    def astype(self, dtype: type) -> np.ndarray:  # type: ignore[override]
-        return np.asarray(self, dtype)

@@ -5,47 +5,68 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pano_cli.errors import PanoError
-from pano_cli.files.folders import images_in
+from pano_cli.errors import PanoError, concerning
 from pano_cli.files.reading import read_picture
-from pano_cli.jobs.pixels import colour_of, dilate, full_scale, has_alpha
+from pano_cli.pixels.channels import colour_of, full_scale, has_alpha, transparent
+from pano_cli.pixels.filters import dilate
 
+NEAR = 0.04  # of the way from black to white: a level this near either is that one
+DARKEST_WHITE = 0.06  # of full scale; a dimmer mask is noise, unless it has just two levels, as 0 and 1 are
+MOST_FILLED = 0.75  # of the picture; more is nearly always a mask that was meant the other way round
 JPEG_NOISE = 0.25  # of white: how far ringing can lift black beside a hard edge
-
-
-def find_mask(masks: Path, picture: Path) -> Path:
-    """`masks` itself, or in a folder of them the one with the picture's stem. `picture` is relative to its batch."""
-    if not masks.is_dir():
-        return masks
-    for folder in (masks / picture.parent, masks):
-        if found := folder.is_dir() and [path for path in images_in(folder) if path.stem == picture.stem]:
-            if len(found) > 1:
-                raise PanoError(f"both {found[0].name} and {found[1].name} could be its mask: remove one")
-            return found[0]
-    raise PanoError(f"{masks} has no mask named {picture.stem}")
 
 
 def read_mask(path: Path, invert: bool = False) -> np.ndarray:
     """True where the picture is to be filled, at the mask's own size."""
-    try:
+    with concerning(f"mask {path}"):
         picture = read_picture(path)
-    except PanoError as error:
-        raise PanoError(f"mask {path}: {error}") from error
-    pixels, white = picture.pixels, full_scale(picture.pixels.dtype)
-    if has_alpha(pixels) and (alpha := pixels[..., -1]).min() < white / 2:
-        painted_layer = np.count_nonzero(alpha == 0) > alpha.size / 2
-        level = alpha if painted_layer != invert else (white - alpha).astype(alpha.dtype)
-        mask = level > 0
-    else:
-        level = np.maximum.reduce(cv2.split(colour_of(pixels))) if pixels.shape[2] > 1 else pixels[..., 0]
-        if invert:
-            level = (white - level).astype(level.dtype)
-        mask = _above_noise(level, white) if picture.lossy else level > 0
-    if not mask.any():
-        raise PanoError(f"mask {path} is empty: it marks nothing to fill" + (" once inverted" if invert else ""))
-    if mask.all():
-        raise PanoError(f"mask {path} is full: it leaves nothing to fill from (only pure black is kept)")
+        level, shown = _levels(picture.pixels)
+        mask = _above_black(level.max() - level if invert else level, picture.lossy) & shown
+        share = np.count_nonzero(mask) / mask.size
+        if not share and (level.max() > full_scale(level.dtype) / 2) == invert:
+            raise PanoError("it is empty: it marks nothing to fill" + (" once inverted" if invert else ""))
+        if not 0 < share <= MOST_FILLED:
+            advice = "leave out" if invert else "give"
+            amount = f"would repaint {share:.0%} of the picture" if share else "is full"
+            raise PanoError(
+                f"it {amount}. White is what gets filled: if you meant the opposite, {advice} --invert-mask"
+            )
     return mask
+
+
+def _levels(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | bool]:
+    """How strongly each pixel is marked, by its colour or else by its alpha; and which pixels say anything."""
+    level = np.maximum.reduce(cv2.split(colour_of(pixels))) if pixels.shape[2] > 1 else pixels[..., 0]
+    if not has_alpha(pixels):
+        return level, True
+    clear, alpha = transparent(pixels), pixels[..., -1]
+    if not clear.any() or not alpha.any():
+        return level, True
+    if _is_black_and_white(level[~clear]):
+        return level, ~clear
+    painted_layer = np.count_nonzero(clear) > clear.size / 2
+    return alpha if painted_layer else alpha.max() - alpha, True
+
+
+def _is_black_and_white(levels: np.ndarray) -> bool:
+    """As a drawn mask is, soft edges and all, and as a photograph, even of the night, is not."""
+    if not levels.size or (white := float(levels.max())) < full_scale(levels.dtype) / 2:
+        return False
+    blacks, whites = np.count_nonzero(levels < JPEG_NOISE / 2 * white), np.count_nonzero(levels > (1 - NEAR) * white)
+    greys = levels.size - blacks - whites
+    return bool(blacks > levels.size / 20 and greys < 3 * whites and greys < 0.4 * levels.size)
+
+
+def _above_black(level: np.ndarray, lossy: bool) -> np.ndarray:
+    """Black is the mask's own usual dark level, which an export or a colour picker may have lifted."""
+    white, sample = float(level.max()), level[::7, ::7]
+    if white < DARKEST_WHITE * full_scale(level.dtype) and np.any((level != white) & (level != level.min())):
+        return np.zeros(level.shape, bool)
+    if lossy and white > level.min():
+        return _above_noise(level, white)
+    dark = sample[sample <= white / 4]
+    black = float(np.median(dark) if dark.size else level.min())
+    return level > black + NEAR * (white - black)
 
 
 def _above_noise(level: np.ndarray, white: float) -> np.ndarray:

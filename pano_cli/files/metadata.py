@@ -1,7 +1,7 @@
 """Everything in a file besides its pixels, in a form that any format can be written from."""
 
-import base64
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from pano_cli.files.xmp import Xmp
 
@@ -16,20 +16,19 @@ class Metadata:
     iptc: bytes = b""  # captions and keywords in the older IIM form
     comment: bytes = b""  # JPEG's
     png_chunks: bytes = b""  # text, colour and pixel size, as whole chunks
+    primaries: bytes = b""  # OpenEXR's chromaticities, as eight floats; `icc` says the same for other formats
 
     @property
     def declares_generated(self) -> bool:
         return SOURCE_TYPE.encode() in self.xmp
 
     def declaring_generated(self) -> "Metadata":
+        return self.with_tags("Iptc4xmpExt", {"DigitalSourceType": SOURCE_TYPE})
+
+    def tags(self, prefix: str) -> dict[str, str]:
+        return Xmp(self.xmp).read(prefix)
+
+    def with_tags(self, prefix: str, values: Mapping[str, object]) -> "Metadata":
         xmp = Xmp(self.xmp)
-        xmp.write("Iptc4xmpExt", {"DigitalSourceType": SOURCE_TYPE})
+        xmp.write(prefix, values)
         return replace(self, xmp=xmp.packet())
-
-    def to_json(self) -> dict[str, str]:
-        blocks = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: base64.b64encode(block).decode() for name, block in blocks.items() if block}
-
-    @classmethod
-    def from_json(cls, blocks: dict[str, str]) -> "Metadata":
-        return cls(**{name: base64.b64decode(block) for name, block in blocks.items()})

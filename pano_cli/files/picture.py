@@ -1,9 +1,12 @@
 """A picture in memory."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from pano_cli.files import png
+from pano_cli.files.colour import converted
 from pano_cli.files.metadata import Metadata
 
 
@@ -13,7 +16,24 @@ class Picture:
     metadata: Metadata
     format: str  # the one that results are written in by default
     lossy: bool = False
-    jpeg: bytes = b""  # the file, if it is a JPEG whose blocks can be kept
+    jpeg: bytes = b""  # the file without its metadata, if it is a JPEG whose blocks can be kept
+    notes: list[str] = field(default_factory=list)  # what the user should hear about how it was read
+
+    def converted(self, dtype: type, icc: bytes) -> "Picture":
+        """The same colours at another depth and under another profile."""
+        pixels, metadata = converted(self.pixels, self.metadata.icc, dtype, icc), self.metadata
+        if icc != metadata.icc:
+            metadata = replace(metadata, icc=icc, png_chunks=png.without_colour(metadata.png_chunks), primaries=b"")
+        return replace(self, pixels=pixels, metadata=metadata, jpeg=b"")
+
+
+def in_one_colour_space(pictures: Sequence[Picture]) -> list[Picture]:
+    """At the greatest depth among them, and under the profile of the first picture that has its kind of number."""
+    depth = max((picture.pixels.dtype for picture in pictures), key=lambda dtype: dtype.itemsize)
+    icc = next(picture.metadata.icc for picture in pictures if picture.pixels.dtype.kind == depth.kind)
+    if icc[16:20] == b"GRAY" and any(picture.metadata.icc != icc for picture in pictures):
+        icc = b""
+    return [picture.converted(depth.type, icc) for picture in pictures]
 
 
 def upright(stored: np.ndarray, orientation: int) -> np.ndarray:

@@ -10,12 +10,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import simplejpeg
 from PIL import Image
 
-from pano_cli.errors import PanoError
-from pano_cli.files import exif, jpeg, png, tiff
-from pano_cli.files.colour import converted
+from pano_cli.errors import PanoError, needing
+from pano_cli.files import colour, exif, exr, jpeg, png, tiff, xmp
 from pano_cli.files.metadata import Metadata
 from pano_cli.files.picture import Picture, upright
 from pano_cli.limits import check_size
@@ -24,8 +22,9 @@ Image.MAX_IMAGE_PIXELS = None  # we have our own limit
 warnings.filterwarnings("ignore", module=r"PIL\.")  # quirks of EXIF that cost nothing
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
-JPEG_DAMAGE = re.compile("premature end|bad huffman|instead of RST", re.IGNORECASE)
 ROTATIONS = {3: cv2.ROTATE_180, 6: cv2.ROTATE_90_CLOCKWISE, 8: cv2.ROTATE_90_COUNTERCLOCKWISE}
+DAMAGE = OSError, SyntaxError, ValueError, EOFError, LookupError, RuntimeError, struct.error, zlib.error, cv2.error
+NCLX = re.compile(rb"colrnclx(.{4})", re.DOTALL)  # the box that holds H.273's numbers for primaries and transfer
 
 
 def read_picture(source: Path | bytes, at_least: int = 0) -> Picture:
@@ -34,41 +33,47 @@ def read_picture(source: Path | bytes, at_least: int = 0) -> Picture:
     readers = {
         rb"\xff\xd8\xff": lambda data: _read_jpeg(data, at_least),
         rb"\x89PNG": _read_png,
-        rb"II[*+]\0|MM\0[*+]": _read_tiff,
+        rb"II[*+]\0|MM\0[*+]": lambda data: _picture(*tiff.read(data), "tif"),
         rb"RIFF....WEBP": _read_webp,
         rb"#\?(RADIANCE|RGBE)": _read_radiance,
+        rb"v/1\x01": lambda data: _picture(*exr.read(data), "exr"),
+        rb"....ftyp(....){0,6}avi[fs]": _read_avif,
         rb"....ftyp(hei|hev|mif|msf)": _read_heic,
     }
     reader = next((reader for magic, reader in readers.items() if re.match(magic, data, re.DOTALL)), None)
     if reader is None:
-        raise PanoError("not a JPEG, PNG, TIFF, WebP, HEIC or Radiance picture" if data else "the file is empty")
+        formats = "JPEG, PNG, TIFF, WebP, AVIF, HEIC, OpenEXR or Radiance"
+        raise PanoError(f"not a {formats} picture" if data else "the file is empty")
     try:
         return reader(data)
     except Image.UnidentifiedImageError as error:
         raise PanoError("the file's header is truncated or damaged") from error
-    except (OSError, SyntaxError, ValueError, EOFError, KeyError, struct.error, zlib.error, cv2.error) as error:
+    except DAMAGE as error:
         raise PanoError(f"the file is truncated or damaged ({error})") from error
 
 
 def _opened(data: bytes) -> tuple[Image.Image, Metadata]:
     image = Image.open(io.BytesIO(data))
     check_size(*image.size)
-    info = image.info
+    return image, _metadata(image.info)
+
+
+def _metadata(info: dict) -> Metadata:
     tags = info.get("exif") or b""
-    return image, Metadata(tags.removeprefix(b"Exif\0\0"), info.get("xmp") or b"", info.get("icc_profile") or b"")
+    return Metadata(tags.removeprefix(b"Exif\0\0"), info.get("xmp") or b"", info.get("icc_profile") or b"")
 
 
 def _picture(stored: np.ndarray, metadata: Metadata, format: str, lossy: bool = False) -> Picture:
     turn = exif.orientation(metadata.exif)
     shown = cv2.rotate(stored, ROTATIONS[turn]) if turn in ROTATIONS else upright(stored, turn)
-    if metadata.icc[16:20] == b"CMYK":  # the pixels are sRGB by now
-        metadata = replace(metadata, icc=b"")
-    return Picture(np.require(np.atleast_3d(shown), requirements=["C", "W"]), metadata, format, lossy)
+    pixels = np.require(np.atleast_3d(shown), requirements=["C", "W"])
+    packet, lost = xmp.readable(metadata.xmp)
+    icc = metadata.icc if metadata.icc[16:20] in (b"RGB ", b"GRAY") else b""  # inks are sRGB by now
+    notes = ["its XMP is damaged, so only the panorama's tags are kept from it"] * lost
+    return Picture(pixels, replace(metadata, xmp=packet, icc=icc), format, lossy, notes=notes)
 
 
 def _pillow_pixels(image: Image.Image) -> np.ndarray:
-    if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
-        return converted(image, profile)
     mode = ("L" if image.mode in ("1", "L", "LA") else "RGB") + "A" * image.has_transparency_data
     return np.array(image if image.mode == mode else image.convert(mode))
 
@@ -77,9 +82,7 @@ def _deep_pixels(data: bytes) -> np.ndarray:
     """16-bit and float pixels, which Pillow would cut to 8 bits."""
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None:
-        raise PanoError("the file is truncated or damaged, or stores its pixels in a way that pano cannot read")
-    if pixels.dtype not in (np.uint16, np.float32):
-        raise PanoError(f"its samples are {pixels.dtype}; pano reads 8-bit, 16-bit and 32-bit float")
+        raise ValueError("its pixels cannot be decoded")
     if pixels.ndim == 3:
         cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA, pixels)
     return pixels
@@ -90,20 +93,13 @@ def _read_jpeg(data: bytes, at_least: int) -> Picture:
     iptc = image.info.get("photoshop", {}).get(0x0404, b"")
     metadata = replace(metadata, iptc=iptc, comment=image.info.get("comment", b""))
     metadata = replace(metadata, xmp=jpeg.whole_xmp(metadata.xmp, [body for _, body in getattr(image, "applist", ())]))
-    try:
-        space = {"L": "GRAY", "CMYK": "CMYK"}.get(image.mode, "RGB")
-        pixels = simplejpeg.decode_jpeg(data, space, min_height=at_least, min_width=at_least)
-    except ValueError as error:
-        if JPEG_DAMAGE.search(str(error)):
-            raise
-        pixels = _pillow_pixels(image)  # stray bytes and odd headers, as some phones write, harm no pixel
-        if (pixels[-2:, -8:] == 128).all():  # what the decoder pads missing data with
-            raise ValueError("premature end of data") from error
-    if image.mode == "CMYK":  # decoded above only to be checked
-        return _picture(_pillow_pixels(image), metadata, "jpg", lossy=True)
+    pixels, stream = jpeg.decode(jpeg.bare(data), image.mode, at_least)
+    if image.mode == "CMYK":
+        return _picture(colour.from_cmyk(pixels, metadata.icc), metadata, "jpg", lossy=True)
     picture = _picture(pixels, metadata, "jpg", lossy=True)
-    if image.info.get("adobe_transform") != 0 and pixels.shape[:2] == image.size[::-1]:
-        picture.jpeg = data
+    stored_as_rgb = image.info.get("adobe_transform") == 0 or getattr(image, "layer")[0][0] == ord("R")  # noqa: B009
+    if (image.mode == "L" or not stored_as_rgb) and pixels.shape[:2] == image.size[::-1]:
+        picture.jpeg = stream
     return picture
 
 
@@ -117,18 +113,8 @@ def _read_png(data: bytes) -> Picture:
     pixels = _deep_pixels(data) if depth == 16 else _pillow_pixels(Image.open(io.BytesIO(data)))
     if depth == 16 and colour_type == png.GREY_ALPHA:
         pixels = pixels[..., [0, 3]]
-    return _picture(pixels, replace(metadata, png_chunks=kept), "png")
-
-
-def _read_tiff(data: bytes) -> Picture:
-    tags = tiff.Tags(data)
-    check_size(tags.width, tags.height)
-    if (pixels := tags.plain_pixels()) is not None:
-        pixels = upright(pixels, tags.orientation)
-    else:  # both libraries turn a TIFF upright themselves
-        tags.check_decodable()
-        pixels = _deep_pixels(data) if tags.bits > 8 else _pillow_pixels(Image.open(io.BytesIO(data)))
-    return _picture(pixels, tags.metadata(), "tif")
+    icc = png.profile(kept, metadata.icc, grey=colour_type in (0, png.GREY_ALPHA))
+    return _picture(pixels, replace(metadata, icc=icc, png_chunks=kept), "png")
 
 
 def _read_webp(data: bytes) -> Picture:
@@ -149,17 +135,23 @@ def _read_radiance(data: bytes) -> Picture:
     return _picture(_deep_pixels(data), Metadata(), "hdr")
 
 
+def _read_avif(data: bytes) -> Picture:
+    image, metadata = _opened(data)
+    return _picture(_pillow_pixels(image), _with_nclx(metadata, data), "avif", lossy=True)
+
+
 def _read_heic(data: bytes) -> Picture:
-    try:
+    with needing("heic"):
         import pillow_heif
-    except ImportError as error:
-        raise PanoError("reading HEIC needs pano's `heic` extra: pip install pillow-heif") from error
     file = pillow_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=False)
     check_size(*file.size)
-    tags = (file.info.get("exif") or b"").removeprefix(b"Exif\0\0")
-    # The decoder has turned the picture already.
-    metadata = Metadata(
-        exif.refreshed(tags, *file.size), file.info.get("xmp") or b"", file.info.get("icc_profile") or b""
-    )
+    metadata = _with_nclx(_metadata(file.info), data)
+    metadata = replace(metadata, exif=exif.refreshed(metadata.exif, *file.size))  # the decoder has turned the picture
     pixels = np.array(file)
     return _picture(pixels, metadata, "jpg" if pixels.dtype == np.uint8 and not file.has_alpha else "png", lossy=True)
+
+
+def _with_nclx(metadata: Metadata, data: bytes) -> Metadata:
+    if metadata.icc or not (found := NCLX.search(data, 0, 1 << 18)):
+        return metadata
+    return replace(metadata, icc=colour.profile_for_codes(*struct.unpack(">HH", found[1])))

@@ -1,10 +1,12 @@
 """A folder that holds one panorama as cube faces or tangent images. docs/conversion.md describes pano.json."""
 
+import base64
 import filecmp
 import json
 import math
-import re
-from collections.abc import Iterator, Sequence
+import os
+import shutil
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -12,17 +14,18 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pano_cli.errors import PanoError
-from pano_cli.files import gpano
-from pano_cli.files.atomic import staged, write_atomically
-from pano_cli.files.folders import FACE_NAMES, MANIFEST, face_files, images_in, pieces_in
+from pano_cli.atomic import publish, publishing, staged
+from pano_cli.errors import ExistsError, PanoError, concerning
+from pano_cli.files import exif, gpano
+from pano_cli.files.folders import FACE_NAMES, MANIFEST, face_files, images_in, listed_names, tile_files
 from pano_cli.files.metadata import Metadata
-from pano_cli.files.picture import Picture
+from pano_cli.files.picture import Picture, in_one_colour_space
 from pano_cli.files.reading import read_picture
-from pano_cli.files.scenes import Scene
-from pano_cli.files.writing import Encoding, encode, refreshed
-from pano_cli.jobs.pixels import colour_of, has_alpha, to_depth, with_alpha, with_colour
+from pano_cli.files.recognition import Projected
+from pano_cli.files.writing import Encoding, encode
+from pano_cli.files.xmp import readable
 from pano_cli.limits import check_size
+from pano_cli.pixels.channels import alike
 from pano_cli.sphere.atlases import Atlas, cube
 from pano_cli.sphere.charts import Perspective
 from pano_cli.sphere.resample import resize
@@ -31,7 +34,7 @@ from pano_cli.sphere.rotation import Aim
 FORMAT_VERSION = 1
 
 
-def read_set(folder: Path) -> Scene:
+def read_set(folder: Path) -> Projected:
     try:
         manifest = _read_manifest(folder)
         if manifest and manifest["projection"] not in ("cube", "tangent"):
@@ -40,89 +43,138 @@ def read_set(folder: Path) -> Scene:
             cameras = [[float(tile[key]) for key in ("fov", "yaw", "pitch", "roll")] for tile in manifest["tiles"]]
             if not cameras or not all(math.isfinite(sum(camera)) and 0 < camera[0] < 170 for camera in cameras):
                 raise ValueError("impossible camera")
-            paths = list(_tile_files(folder, [Path(tile["file"]).stem for tile in manifest["tiles"]]))
+            names = [Path(tile["file"]).stem for tile in manifest["tiles"]]
+            paths = list(map(_only, names, tile_files(folder, names)))
         else:
             paths = [_only(name[0], found) for name, found in zip(FACE_NAMES, face_files(folder), strict=True)]
-        stored = Metadata.from_json(manifest["metadata"]) if "metadata" in manifest else None
+        stored = _stored_metadata(manifest)
         width_per_side = manifest.get("erp_width", 4) / manifest.get("side", 1)
     except (LookupError, TypeError, ValueError, AttributeError, ZeroDivisionError, RecursionError) as error:
         raise PanoError(f"its {MANIFEST} is damaged ({type(error).__name__}: {error})") from error
 
     def read(path: Path) -> Picture:
-        try:
+        with concerning(path.name):
+            if not path.is_file():
+                raise PanoError("not a regular file")
             picture = read_picture(path)
-        except PanoError as error:
-            raise PanoError(f"{path.name}: {error}") from error
         height, width = picture.pixels.shape[:2]
         if width != height:
             raise PanoError(f"{path.name} is {width}×{height}, but must be square")
         check_size(width, height, len(paths), "the set")
-        return picture
+        if not picture.metadata.icc:  # an editor that strips the profile leaves the numbers as they were
+            picture.metadata = replace(picture.metadata, icc=stored.icc)
+        return replace(picture, jpeg=b"")
 
     with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
-        pictures = list(pool.map(read, paths))
-    images = _alike([picture.pixels for picture in pictures])
-    side = len(images[0])
+        pictures = in_one_colour_space(list(pool.map(read, paths)))
+    side = max(len(picture.pixels) for picture in pictures)
+    images = [_enlarged(image, side) for image in alike([picture.pixels for picture in pictures])]
     atlas = cube(side)
     if tangent:
         atlas = Atlas(tuple(Perspective(side, side, fov, aim=Aim(*angles)) for fov, *angles in cameras), "overlaps")
     first = pictures[0]
-    # An editor may have converted the colours, and then its profile is the true one.
-    metadata = replace(stored, icc=first.metadata.icc or stored.icc) if stored else first.metadata
+    metadata = replace(stored, icc=first.metadata.icc) if "metadata" in manifest else _gathered(pictures, stored)
     if any(picture.metadata.declares_generated for picture in pictures):
         metadata = metadata.declaring_generated()
     facts = metadata, first.format, first.lossy, 2 * round(width_per_side * side / 2), (side, side)
-    ignored = [path.name for path in set(images_in(folder)) - set(paths)]
-    return Scene("tangent" if tangent else "cube", images, atlas, *facts, None if tangent else "faces", ignored=ignored)
+    others = sorted(path.name for path in set(images_in(folder)) - set(paths))
+    notes = [f"read as one set; {', '.join(others)} left out"] * bool(others) + first.notes
+    return Projected("tangent" if tangent else "cube", images, atlas, *facts, None if tangent else "faces", notes=notes)
 
 
-def write_set(folder: Path, pictures: Scene, encoding: Encoding, keep_existing: bool = False) -> None:
-    """Nothing takes a final name until everything is written, and the manifest comes last."""
-    charts = [chart for chart in pictures.atlas.charts if isinstance(chart, Perspective)]
-    tangent = pictures.atlas.joins == "overlaps"
+def _stored_metadata(manifest: dict) -> Metadata:
+    if "metadata" in manifest:  # version 0.1 kept all of it here
+        metadata = Metadata(**{name: base64.b64decode(block) for name, block in manifest["metadata"].items()})
+        return replace(metadata, xmp=readable(metadata.xmp)[0])
+    metadata = Metadata(exif.crediting(manifest.get("credit", {})), icc=base64.b64decode(manifest.get("icc", "")))
+    pose = {name: float(angle) for name, angle in manifest.get("pose", {}).items() if name in gpano.POSE}
+    return metadata.with_tags("GPano", pose)
+
+
+def _gathered(pictures: Sequence[Picture], stored: Metadata) -> Metadata:
+    """From a piece that still has what we wrote, with the manifest's pose and credit if editors have stripped all."""
+    ours = (picture.metadata for picture in pictures if b"pano:FieldOfView" in picture.metadata.xmp)
+    metadata = next(ours, pictures[0].metadata)
+    return replace(metadata, exif=metadata.exif or stored.exif).with_tags("GPano", stored.tags("GPano"))
+
+
+def _enlarged(image: np.ndarray, side: int) -> np.ndarray:
+    if image.dtype == np.float32 and len(image) != side:  # a cubic kernel would ring round the sun
+        return np.atleast_3d(cv2.resize(image, (side, side)))
+    return resize(image, side, side)
+
+
+def write_set(folder: Path, pieces: Projected, encoding: Encoding, overwrite: bool, finish: bool) -> None:
+    """Nothing takes a final name until everything is written, and the manifest comes last.
+
+    With `finish`, what an earlier run of the same conversion left is kept, and only what is missing is added.
+    """
+    charts = [chart for chart in pieces.atlas.charts if isinstance(chart, Perspective)]
+    tangent = pieces.atlas.joins == "overlaps"
     stems = [f"tile_{index:04d}" for index in range(len(charts))] if tangent else [names[0] for names in FACE_NAMES]
     names = [f"{stem}.{encoding.format}" for stem in stems]
-    side = charts[0].width
+    pose = gpano.sphere_tags(pieces.metadata)
     manifest = {
         "format_version": FORMAT_VERSION,
         "projection": "tangent" if tangent else "cube",
         **({"level": round(math.log(len(charts) / 20, 4))} if tangent else {}),
-        "side": side,
-        "erp_width": pictures.erp_width,
+        "side": charts[0].width,
+        "erp_width": pieces.erp_width,
         "tiles": [
             {"file": name, "fov": c.fov, "yaw": c.aim.yaw, "pitch": c.aim.pitch, "roll": c.aim.roll}
             for name, c in zip(names, charts, strict=True)
         ],
-        "metadata": refreshed(pictures.metadata, pictures.erp_width, pictures.erp_width // 2).to_json(),
+        "pose": {name: gpano.number(pose, name, 0) for name in gpano.POSE if name in pose},
+        "credit": exif.credit(pieces.metadata.exif),
+        "icc": base64.b64encode(pieces.metadata.icc if encoding.keeps_profile(pieces.images[0]) else b"").decode(),
     }
-    flat = gpano.as_view(pictures.metadata, charts[0].fov, 1)
-    exists = folder.is_dir()
-    _read_manifest(folder)  # another program's file of that name is not ours to replace
-    with staged(folder / MANIFEST if exists else folder) as stage:
-        stage.mkdir()
+    earlier = _read_manifest(folder)  # another program's file of that name is not ours to replace
+    if finish and earlier and any(earlier.get(key) != manifest[key] for key in ("side", "tiles")):
+        raise PanoError(f"{folder} holds part of another set; give --overwrite")
+    metadata, exists = gpano.as_piece(pieces.metadata, charts[0].fov), folder.is_dir()
+    with staged(folder if exists else folder.parent, as_folder=True) as stage:
 
         def write(name: str, image: np.ndarray) -> None:
-            write_atomically(stage / name, *encode(image, flat, encoding))
+            with (stage / name).open("xb") as file:
+                file.writelines(encode(image, metadata, encoding))
 
         with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
-            list(pool.map(write, names, pictures.images))
-        text = json.dumps(manifest, indent=1).encode()
-        if exists:
-            _move_into(folder, stage, keep_existing)
-        (stage if exists else stage / MANIFEST).write_bytes(text)
+            list(pool.map(write, names, pieces.images))
+        (stage / MANIFEST).write_text(json.dumps(manifest, indent=1))
+        with publishing:
+            if not exists:
+                _rename_folder(stage, folder)
+            elif finish and earlier:
+                for name, found in zip(names, tile_files(folder, names), strict=True):
+                    if not found:
+                        publish(stage / name, folder / name, overwrite=False)
+            else:
+                _move_into(folder, stage, [*names, MANIFEST], overwrite)
 
 
-def _move_into(folder: Path, stage: Path, keep_existing: bool) -> None:
-    """Put the staged pictures in place of any earlier set."""
-    earlier = pieces_in(folder)
-    for path in earlier if keep_existing else ():
-        if not ((stage / path.name).exists() and filecmp.cmp(path, stage / path.name, shallow=False)):
-            raise PanoError(f"{path} exists and is no part of this set; give --overwrite")
-    for path in (folder / MANIFEST, *earlier):
-        path.unlink(missing_ok=True)
-    for path in list(stage.iterdir()):
-        path.replace(folder / path.name)
-    stage.rmdir()
+def _rename_folder(stage: Path, folder: Path) -> None:
+    try:
+        stage.rename(folder)
+    except OSError:
+        if os.path.lexists(folder):
+            raise ExistsError(folder) from None
+        raise
+
+
+def _move_into(folder: Path, stage: Path, names: list[str], overwrite: bool) -> None:
+    """Put the staged files in place of any earlier set. Only what that set's own manifest lists is deleted."""
+    for name in [name for name in names if (folder / name).is_file() and not overwrite]:
+        if not filecmp.cmp(folder / name, stage / name, shallow=False):
+            raise PanoError(f"{folder / name} exists and is no part of this set; give --overwrite")
+        names.remove(name)  # a run that was cut short put it there
+    for name in names:  # a private set stays private
+        if model := next((path for path in (folder / name, folder / MANIFEST) if path.exists()), None):
+            shutil.copymode(model, stage / name)
+    if overwrite:
+        for name in (*listed_names(folder), MANIFEST):
+            (folder / name).unlink(missing_ok=True)
+    for name in names:
+        publish(stage / name, folder / name, overwrite)
 
 
 def _read_manifest(folder: Path) -> dict:
@@ -137,33 +189,9 @@ def _read_manifest(folder: Path) -> dict:
     return manifest
 
 
-def _tile_files(folder: Path, stems: list[str]) -> Iterator[Path]:
-    """Editors and upscalers change the extension and add to the name."""
-    found: dict[str, list[Path]] = {}
-    for path in images_in(folder):
-        number = re.search(r"tile_\d+", path.stem.lower())
-        found.setdefault(number[0] if number else path.stem, []).append(path)
-    return (_only(stem, found.get(stem, [])) for stem in stems)
-
-
 def _only(name: str, found: Sequence[Path]) -> Path:
     if len(found) > 1:
         raise PanoError(f"both {found[0].name} and {found[1].name} could be {name}: remove one")
     if not found:
         raise PanoError(f"the picture {name} is missing from the set")
     return found[0]
-
-
-def _alike(images: list[np.ndarray]) -> list[np.ndarray]:
-    """Pictures edited one by one, brought to the largest size, depth and channels among them."""
-    side = max(len(image) for image in images)
-    depth = max((image.dtype for image in images), key=lambda dtype: dtype.itemsize).type
-    colour = any(colour_of(image).shape[2] == 3 for image in images)
-    alpha = any(has_alpha(image) for image in images)
-
-    def conformed(image: np.ndarray) -> np.ndarray:
-        if colour:
-            image = with_colour(image)
-        return resize(to_depth(with_alpha(image) if alpha else image, depth), side, side)
-
-    return [conformed(image) for image in images]

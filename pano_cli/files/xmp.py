@@ -1,15 +1,18 @@
 """Reading and editing an XMP packet, leaving everything else in it as it was."""
 
+import re
 from collections.abc import Callable, Mapping
 from xml.dom import XMLNS_NAMESPACE, minidom
 from xml.parsers.expat import ExpatError
 
 from pano_cli.errors import PanoError
+from pano_cli.files.embedded import AS_TEXT
 
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 NAMESPACES = {
     "GPano": "http://ns.google.com/photos/1.0/panorama/",
     "Iptc4xmpExt": "http://iptc.org/std/Iptc4xmpExt/2008-02-29/",
+    "exif": "http://ns.adobe.com/exif/1.0/",
     "xmpNote": "http://ns.adobe.com/xmp/note/",
     "pano": "urn:pano-cli:xmp:1",
 }
@@ -22,23 +25,47 @@ OTHER_PICTURES = (
     *(f"http://ns.google.com/photos/1.0/{name}/" for name in ("container", "depthmap", "image")),
     "http://ns.google.com/photos/dd/",
 )
-STALE_NAMES = ("Thumbnails", "MotionPhoto", "MicroVideo")
+STALE_NAMES = ("Thumbnails", "PageInfo", "MotionPhoto", "MicroVideo")
 STALE_TAGS = {
     "http://ns.adobe.com/tiff/1.0/": ("Orientation", "ImageWidth", "ImageLength"),
-    "http://ns.adobe.com/exif/1.0/": ("PixelXDimension", "PixelYDimension"),
+    NAMESPACES["exif"]: ("PixelXDimension", "PixelYDimension"),
 }
+DEEPEST = 100  # levels of nesting; the XML library would run out of stack
+
+
+def readable(packet: bytes) -> tuple[bytes, bool]:
+    """A packet that `Xmp` can read, mended if need be, and whether any of it had to be given up."""
+    try:
+        Xmp(packet)
+        return packet, False
+    except PanoError:
+        text = packet.decode(errors="replace")
+    # Careless writers leave bare ampersands, control characters, and leftovers after the end.
+    mended = re.sub(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)", "&amp;", text)
+    mended = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]|(?<=</x:xmpmeta>).*", "", mended, flags=re.DOTALL)
+    try:
+        return Xmp(mended.encode()).packet(), False
+    except PanoError:
+        salvaged = Xmp(b"")
+        salvaged.write("GPano", dict(re.findall(r"""GPano:([A-Za-z]+)(?:>|=["'])([\w.+-]+)[<"']""", text)))
+        return salvaged.packet(), True
 
 
 class Xmp:
     def __init__(self, packet: bytes) -> None:
         packet = packet.strip(b"\0 \t\r\n")
         if b"<!DOCTYPE" in packet.replace(b"\0", b""):
-            raise PanoError("its XMP declares a document type, which XMP forbids; strip it with `exiftool -xmp=`")
+            raise PanoError("its XMP declares a document type, which XMP forbids")
         try:
             self.document = minidom.parseString(packet or EMPTY)
+            level: list = [self.document]
+            for _ in range(DEEPEST):
+                level = [child for node in level for child in node.childNodes]
+            if level:
+                raise ValueError("nested too deeply")
             roots = self.document.getElementsByTagNameNS(RDF, "RDF")
-        except (ExpatError, RecursionError, LookupError, ValueError) as error:
-            raise PanoError(f"its XMP is damaged ({error}); strip it with `exiftool -xmp=`") from error
+        except (ExpatError, LookupError, ValueError) as error:
+            raise PanoError(f"its XMP is damaged ({error})") from error
         if not roots:
             self.document = minidom.parseString(EMPTY)
         self.root = self.document.getElementsByTagNameNS(RDF, "RDF")[0]
@@ -71,17 +98,21 @@ class Xmp:
             for name, value in values.items():
                 element = description.appendChild(self.document.createElementNS(NAMESPACES[prefix], f"{prefix}:{name}"))
                 element.appendChild(self.document.createTextNode(str(value)))
-            self.root.appendChild(description)
+            self.root.insertBefore(description, self.root.firstChild)  # `mark_of` reads only the start of a file
 
-    def clear(self, prefix: str) -> None:
-        self._remove(lambda namespace, _: namespace == NAMESPACES[prefix])
+    def clear(self, prefix: str, beginning: str | tuple[str, ...] = "") -> None:
+        self._remove(lambda namespace, name: namespace == NAMESPACES[prefix] and name.startswith(beginning))
 
     def forget_old_pixels(self) -> None:
+        pictures = {
+            (node.namespaceURI or "", node.localName) for _, node in self._properties() if AS_TEXT.search(_text(node))
+        }
         self._remove(
             lambda namespace, name: (
                 namespace.startswith(OTHER_PICTURES)
                 or name.startswith(STALE_NAMES)
                 or name in STALE_TAGS.get(namespace, ())
+                or (namespace, name) in pictures
             )
         )
 
@@ -108,9 +139,7 @@ class Xmp:
     def split_off(self, room: int) -> "Xmp":
         """Move the largest properties into a packet of their own, until this one fits."""
         sizes = {
-            (node.namespaceURI, node.localName): len(
-                (node.value if isinstance(node, minidom.Attr) else node.toxml()).encode()
-            )
+            (node.namespaceURI, node.localName): len(_text(node).encode())
             for _, node in self._properties()
             if node.namespaceURI not in (RDF, XMLNS_NAMESPACE)
         }
@@ -127,10 +156,11 @@ class Xmp:
         assert self.document.documentElement is not None
         if not self._properties():
             return b""
-        try:
-            body = self.document.documentElement.toxml()
-        except RecursionError as error:
-            raise PanoError("its XMP is nested too deeply; strip it with `exiftool -xmp=`") from error
+        body = self.document.documentElement.toxml()
         if not wrapped:
             return body.encode()
         return f'<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>{body}<?xpacket end="w"?>'.encode()
+
+
+def _text(node: minidom.Attr | minidom.Element) -> str:
+    return node.value if isinstance(node, minidom.Attr) else node.toxml()

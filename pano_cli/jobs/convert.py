@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from pano_cli.jobs.pixels import full_scale, has_alpha, quantise
+from pano_cli.pixels.channels import full_scale, has_alpha, quantise
 from pano_cli.sphere.atlases import Atlas
 from pano_cli.sphere.charts import Equirect
-from pano_cli.sphere.resample import resample, same_pixels
+from pano_cli.sphere.resample import LIGHT, resample, same_pixels
 
 
 def convert(
@@ -22,6 +22,8 @@ def convert(
     first = images[0]
     if out is None:
         out = [np.zeros((chart.height, chart.width, first.shape[2]), first.dtype) for chart in target.charts]
+    if first.dtype == np.float32 and interp == "cubic":
+        interp = LIGHT
     opaque = not has_alpha(first) or all(image[..., -1].min() == full_scale(first.dtype) for image in images)
     if opaque or interp == "nearest" or same_pixels(source, target):
         resample(images, source, target, interp, out)

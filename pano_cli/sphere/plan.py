@@ -8,6 +8,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from pano_cli.pixels.box import Box
 from pano_cli.sphere.atlases import Atlas
 from pano_cli.sphere.charts import Chart
 from pano_cli.sphere.rotation import unit
@@ -17,35 +18,6 @@ SMALLEST_TILE = 128
 COARSEST_STEP = 16
 TOLERANCE = 0.02  # source pixels that interpolating the grid may be off by
 BLEND = 0.12  # of a tile's reach: how much further than the nearest one a tile may be, and still be blended in
-
-
-@dataclass(frozen=True)
-class Box:
-    top: int
-    left: int
-    height: int
-    width: int
-
-    @property
-    def slices(self) -> tuple[slice, slice]:
-        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
-
-    @property
-    def rectangle(self) -> tuple[int, int, int, int]:
-        return self.left, self.top, self.width, self.height
-
-    @classmethod
-    def around(cls, mask: np.ndarray) -> "Box":
-        left, top, width, height = cv2.boundingRect(np.ascontiguousarray(mask).view(np.uint8))
-        return cls(top, left, height, width)
-
-    def scaled(self, factor: int) -> "Box":
-        return Box(self.top * factor, self.left * factor, self.height * factor, self.width * factor)
-
-    def split(self, side: int) -> Iterator["Box"]:
-        for y in range(0, self.height, side):
-            for x in range(0, self.width, side):
-                yield Box(self.top + y, self.left + x, min(side, self.height - y), min(side, self.width - x))
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,17 @@ import cv2
 import numpy as np
 
 from pano_cli.errors import PanoError
+from pano_cli.pixels.box import Box
 from pano_cli.sphere.atlases import Atlas
 from pano_cli.sphere.charts import Chart, Equirect
-from pano_cli.sphere.plan import TILE, Box, Layer, Tile, plan, plans
+from pano_cli.sphere.plan import TILE, Layer, Tile, plan, plans
 
 INTERPOLATIONS = {"nearest": cv2.INTER_NEAREST, "linear": cv2.INTER_LINEAR, "cubic": cv2.INTER_CUBIC}
+LIGHT = "cubic-for-light"  # cubic, except where that would ring, as it does to below zero round an HDR sun
+MOST_RINGING = 0.15  # of a value: where cubic and linear differ by more, linear takes over
 RIM = 3  # pixels past an edge that a cubic kernel can read
 LONGEST_SIDE = 32760  # OpenCV's remap takes 32767 at most, rims included
+MOST_CHARTS_ACROSS = 8
 EDGE_SLACK = 0.05  # pixels; neighbouring faces overlap by this, so that rounding opens no crack
 
 
@@ -37,7 +41,7 @@ def resample(
         interp = "nearest"
     if antialias and interp != "nearest":
         images, source = _band_limited(images, source, source.density / target.density)
-    sampler = _Sampler(images, source, INTERPOLATIONS[interp])
+    sampler = _Sampler(images, source, interp)
     planned = plans(source, target)
 
     def render(task: tuple[int, Box]) -> None:
@@ -47,7 +51,10 @@ def resample(
         for tile in planned[task]:
             sampler.paint(tile, canvases[index][tile.box.slices])
 
-    tasks = [(i, box) for i, c in enumerate(target.charts) for box in Box(0, 0, c.height, c.width).split(TILE)]
+    # Planning a tile takes its pixels times the charts that it meets, so it must not span thousands of small ones.
+    side = min(TILE, max(16, round(MOST_CHARTS_ACROSS * source.charts[0].reach * target.density)))
+    side = side if source.joins == "overlaps" else TILE
+    tasks = [(i, box) for i, c in enumerate(target.charts) for box in Box(0, 0, c.height, c.width).split(side)]
     if len(tasks) == 1:
         render(tasks[0])
     else:
@@ -95,10 +102,10 @@ def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
 class _Sampler:
     """Reads a source's charts, each continued correctly past its edges."""
 
-    def __init__(self, images: Sequence[np.ndarray], atlas: Atlas, interpolation: int) -> None:
+    def __init__(self, images: Sequence[np.ndarray], atlas: Atlas, interp: str) -> None:
         if max(images[0].shape[:2]) > LONGEST_SIDE:
             raise PanoError(f"a picture with a side over {LONGEST_SIDE} pixels cannot be resampled")
-        self.atlas, self.interpolation = atlas, interpolation
+        self.atlas, self.interp = atlas, interp
         self.rim = RIM if atlas.joins == "edges" else 0
         self.images = _with_rims(images, atlas) if self.rim else images
 
@@ -116,7 +123,7 @@ class _Sampler:
             low = np.array([-0.5 - slack, -0.5 - rise])
             high = np.array([chart.width - 0.5 + slack, chart.height - 0.5 + rise])
             if cv2.inRange(layer.nodes, tuple(low), tuple(high)).all():
-                cv2.remap(image, points, None, self.interpolation, area, border)
+                self._read(image, points, border, area)
             else:
                 inside = cv2.inRange(points, tuple(low + shift), tuple(high + shift))
                 x, y, width, height = cv2.boundingRect(inside)
@@ -124,8 +131,13 @@ class _Sampler:
                     part = np.s_[y : y + height, x : x + width]
                     cv2.copyTo(self._read(image, points[part], border), inside[part], area[part])
 
-    def _read(self, image: np.ndarray, points: np.ndarray, border: int) -> np.ndarray:
-        return cv2.remap(image, points, None, self.interpolation, None, border)
+    def _read(self, image: np.ndarray, points: np.ndarray, border: int, out: np.ndarray | None = None) -> np.ndarray:
+        if self.interp != LIGHT:
+            return cv2.remap(image, points, None, INTERPOLATIONS[self.interp], out, border)
+        linear, cubic = (cv2.remap(image, points, None, INTERPOLATIONS[k], None, border) for k in ("linear", "cubic"))
+        gain = cubic - linear
+        ringing = np.minimum(np.abs(gain) / (MOST_RINGING * np.abs(linear) + 1e-20), 9)
+        return np.add(linear, gain * np.exp(-ringing * ringing), out=out)
 
     def _blend(self, tile: Tile, canvas: np.ndarray) -> None:
         working = np.uint8 if canvas.dtype == np.uint8 else np.float32  # what blendLinear takes

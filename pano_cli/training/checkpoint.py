@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from pano_cli.atomic import write_atomically
 from pano_cli.errors import PanoError
-from pano_cli.files.atomic import write_atomically
 from pano_cli.training.networks import build_network
 from pano_cli.training.recipe import Recipe
 

@@ -51,4 +51,5 @@ class _Wrapped(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         reach = max(self.left, self.right)
         x = wrap(self.embedding(x), reach)
-        return self.layer(F.pad(x, (self.left - reach, self.right - reach, 0, self.extra_row)))
+        uneven = self.left - reach, self.right - reach, 0, self.extra_row
+        return self.layer(F.pad(x, uneven) if any(uneven) else x)

@@ -1,109 +1,138 @@
-"""Judging generators under both papers' protocols."""
+"""Judging generators: under both papers' protocols, and on the jobs that users give them."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 from zlib import crc32
 
 import cv2
 import numpy as np
-import torch
 
-from pano_cli.errors import PanoError
-from pano_cli.jobs.inpaint import inpaint
+from pano_cli.jobs.inpaint import inpaint, regions
 from pano_cli.jobs.outpaint import Photo, outpaint
 from pano_cli.runtime import Model
 from pano_cli.sphere.charts import Equirect, Perspective
-from pano_cli.sphere.plan import Box
 from pano_cli.sphere.resample import reproject, resize
 from pano_cli.sphere.rotation import Aim
-from pano_cli.training import holes
-from pano_cli.training.library import read_panorama
+from pano_cli.training import holes, measures
+from pano_cli.training.panoramas import read_panorama
 
-OUTPAINTED_VIEWS = [Aim(-135), Aim(135), Aim(180), Aim(180, 55), Aim(180, -50)]
+UNSEEN = [Aim(-135), Aim(135), Aim(180), Aim(180, 55), Aim(180, -50)]
+FEATURE_SIDE = 224
+CAMERA = Perspective(1024, 768, 75)
+OBJECT_RADIUS, NADIR_RADIUS = 8, 18  # degrees
 SHEET_ROWS = 12
-Features = Callable[[list[np.ndarray]], np.ndarray]
+
+
+@dataclass
+class Case:
+    figures: dict[str, float]
+    views: list[tuple[np.ndarray, np.ndarray]]  # made and true, for the feature network
+    row: list[np.ndarray] = field(default_factory=list)  # of the sheet: input, result and truth
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A generator, and how it is run. `width` is the panoramas', or None for their own."""
+
+    model: Model
+    generator_only: bool
+    width: int | None
+    hole: int = 50
+
+    def _truth(self, path: Path) -> tuple[np.ndarray, Equirect]:
+        truth = read_panorama(path)
+        chart = Equirect.whole(self.width or 2 * len(truth))
+        return resize(truth, chart.width, chart.height), chart
+
+    def half(self, path: Path) -> Iterator[Case]:
+        """Cylin-Painting's protocol, measured over the whole panorama."""
+        truth, chart = self._truth(path)
+        mask = holes.half(chart.width)
+        given = truth * ~mask[..., None]
+        made = outpaint([Photo(given, chart, ~mask)], self.model, chart.width, generator_only=self.generator_only)
+        figures = measures.pixel_measures(made, truth) | {"wrap": measures.wrap_step(made)}
+        yield Case(figures, _views(made, truth, chart, UNSEEN), [given, made, truth])
+
+    def square(self, path: Path) -> Iterator[Case]:
+        """The thesis's protocol, measured over the hole."""
+        truth, chart = self._truth(path)
+        mask, made = holes.square(_seeded(path), chart.height, chart.width, self.hole), truth.copy()
+        inpaint(
+            made,
+            mask,
+            self.model,
+            chart,
+            via="erp" if self.generator_only else "view",
+            generator_only=self.generator_only,
+        )
+        y, x = np.argwhere(mask).mean(0)
+        pair = (image[mask].reshape(self.hole, self.hole, 3) for image in (made, truth))
+        figures = measures.pixel_measures(*pair) | {"wrap": measures.wrap_step(made)}
+        yield Case(
+            figures, _views(made, truth, chart, [Aim.toward(chart.rays(x, y))]), [truth * ~mask[..., None], made, truth]
+        )
+
+    def repair(self, path: Path) -> Iterator[Case]:
+        """An object, one across the ±180° edge and, where the ground is clean, a tripod; each seen in perspective."""
+        truth, chart = self._truth(path)
+        rng = _seeded(path)
+        places = [(yaw, rng.uniform(-35, -5), OBJECT_RADIUS) for yaw in (rng.uniform(-140, 140), 180)]
+        for yaw, pitch, radius in places + [(0, -90, NADIR_RADIUS)] * ("clean-nadir" in path.name):
+            mask, made = regions.disc(chart, yaw, pitch, radius), truth.copy()
+            inpaint(made, mask, self.model, chart, generator_only=self.generator_only)
+            side = max(32, round(math.radians(3 * radius) * chart.density))
+            view = Perspective(side, side, 3 * radius, aim=Aim(yaw, pitch))
+            ours, theirs = (reproject(image, chart, view) for image in (made, truth))
+            hole = reproject(mask.view(np.uint8), chart, view, "nearest").view(bool)
+            figures = {
+                "psnr": min(cv2.PSNR(ours[hole], theirs[hole]), 100.0),
+                "detail": measures.detail(ours, theirs, hole),
+                "rim": measures.rim_error(ours, theirs, hole),
+                "changed": float(np.count_nonzero((made != truth).any(2) & ~mask)),
+            }
+            row = [resize(image, 512, 512) for image in (theirs * ~hole[..., None], ours, theirs)]
+            yield Case(
+                figures, [(resize(ours, FEATURE_SIDE, FEATURE_SIDE), resize(theirs, FEATURE_SIDE, FEATURE_SIDE))], row
+            )
+
+    def photo(self, path: Path) -> Iterator[Case]:
+        """A level photo of the panorama's middle, grown back into a sphere."""
+        original = read_panorama(path)
+        photo, (truth, chart) = reproject(original, Equirect(*original.shape[1::-1]), CAMERA), self._truth(path)
+        made = outpaint([Photo(photo, CAMERA)], self.model, chart.width, generator_only=self.generator_only)
+        behind = regions.disc(chart, 180, 0, 60)
+        figures = {"detail": measures.detail(made, truth, behind), "wrap": measures.wrap_step(made)}
+        row = [resize(image, 512, 256) for image in (reproject(photo, CAMERA, chart), made, truth)]
+        yield Case(figures, _views(made, truth, chart, UNSEEN), row)
+
+
+def _seeded(path: Path) -> np.random.Generator:
+    return np.random.default_rng(crc32(path.name.encode(errors="replace")))
+
+
+def _views(
+    made: np.ndarray, truth: np.ndarray, chart: Equirect, aims: list[Aim]
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    cameras = (Perspective(128, 128, 80, aim=aim) for aim in aims)
+    return [(reproject(made, chart, camera), reproject(truth, chart, camera)) for camera in cameras]
 
 
 def evaluate(
-    paths: list[Path], model: Model, *, generator_only: bool, width: int, hole: int, features: Features | None
+    paths: list[Path], cases_of: Callable[[Path], Iterator[Case]], features: measures.Features | None
 ) -> tuple[dict[str, float | None], np.ndarray]:
-    """The figures, and a sheet of input, result and truth. Outpainting is measured whole, inpainting over the hole."""
+    """The mean figures of one of `Trial`'s protocols, and a sheet of input, result and truth."""
     rows, pairs, sheet = [], [], []
-    for path in paths:
-        truth = resize(read_panorama(path), width, width // 2)
-        chart = Equirect.whole(width)
-        if model.task == "outpaint":
-            mask, area, aims = holes.half(width), np.s_[:, :], OUTPAINTED_VIEWS
-            made = outpaint(
-                [Photo(truth * ~mask[..., None], chart, ~mask)], model, width, generator_only=generator_only
-            )
-        else:
-            mask = holes.square(np.random.default_rng(crc32(path.name.encode())), width // 2, width, hole)
-            box, made = Box.around(mask), truth.copy()
-            area, aims = (
-                box.slices,
-                [Aim.toward(chart.rays(np.array(box.left + hole / 2), np.array(box.top + hole / 2)))],
-            )
-            inpaint(made, mask, model, chart, via="erp" if generator_only else "view", generator_only=generator_only)
-        rows.append(_pixel_measures(made[area], truth[area]) | {"wrap": wrap_step(made)})
+    for case in (case for path in paths for case in cases_of(path)):
+        rows.append(case.figures)
         if features:
-            views = [Perspective(128, 128, 80, aim=aim) for aim in aims]
-            pairs.append([features([reproject(image, chart, view) for view in views]) for image in (made, truth)])
+            pairs.append([features(list(views)) for views in zip(*case.views, strict=True)])
+            rows[-1]["distance"] = float(1 - (pairs[-1][0] * pairs[-1][1]).sum(1).mean())
         if len(rows) <= SHEET_ROWS:
-            sheet.append(np.hstack([truth * ~mask[..., None], made, truth]))
+            sheet.append(np.hstack(case.row))
     figures: dict[str, float | None] = {name: round(float(np.mean([row[name] for row in rows])), 4) for name in rows[0]}
     figures["kernel_distance"] = None
     if len(pairs) > 1:
-        figures["kernel_distance"] = round(kernel_distance(*np.array(pairs).swapaxes(0, 1)), 3)
+        figures["kernel_distance"] = round(measures.kernel_distance(*np.array(pairs).swapaxes(0, 1)), 3)
     return figures, np.vstack(sheet)
-
-
-def _pixel_measures(made: np.ndarray, truth: np.ndarray) -> dict[str, float]:
-    from skimage.metrics import structural_similarity
-
-    return {
-        "psnr": min(cv2.PSNR(made, truth), 100.0),
-        "ssim": structural_similarity(made, truth, channel_axis=2),
-        "l1": float(cv2.absdiff(made, truth).mean() / 255),
-    }
-
-
-def wrap_step(erp: np.ndarray) -> float:
-    """The step across the ±180° edge, over the mean step of the eight columns on each side; 1 is seamless."""
-    columns = erp.take(range(-9, 9), 1).astype(np.float32)
-    steps = np.abs(columns[:, 1:] - columns[:, :-1]).mean((0, 2)) + 0.25
-    return float(steps[8] * 16 / (steps.sum() - steps[8]))
-
-
-def kernel_distance(made: np.ndarray, real: np.ndarray) -> float:
-    """100 × the squared MMD of (panorama, view, feature) arrays, under KID's cubic kernel.
-
-    Views of one panorama resemble each other whatever their quality, so such pairs are left out.
-    """
-
-    def similarity(a: np.ndarray, b: np.ndarray) -> float:
-        kernels = (((views @ b.reshape(-1, b.shape[2]).T + 1) ** 3).reshape(len(views), len(b), -1) for views in a)
-        return float(np.mean([np.delete(kernel, index, 1).mean() for index, kernel in enumerate(kernels)]))
-
-    return 100 * (similarity(made, made) + similarity(real, real) - 2 * similarity(made, real))
-
-
-def pretrained_features(name: str) -> Features:
-    """Unit-length pooled features, from a Hugging Face model or a folder that holds one."""
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:
-        network: Any = transformers.AutoModel.from_pretrained(name, use_safetensors=True).eval()
-    except (OSError, ValueError) as error:
-        raise PanoError(f"cannot load the feature network {name}; give another --features, or `none`") from error
-
-    @torch.no_grad()
-    def features(images: list[np.ndarray]) -> np.ndarray:
-        batch = (np.array(images) / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)  # ImageNet's statistics
-        pooled = network(torch.tensor(batch, dtype=torch.float32).permute(0, 3, 1, 2)).pooler_output
-        return torch.nn.functional.normalize(pooled.flatten(1)).numpy()
-
-    return features

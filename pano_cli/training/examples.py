@@ -1,6 +1,7 @@
 """Training examples, each made from its number alone, so that a resumed run sees what an unbroken one would."""
 
 import math
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import cv2
@@ -10,28 +11,41 @@ from torch.utils.data import Dataset
 from pano_cli.sphere.charts import Equirect, Perspective
 from pano_cli.sphere.resample import reproject
 from pano_cli.sphere.rotation import Aim
-from pano_cli.training import holes
-from pano_cli.training.library import Library
+from pano_cli.training import holes, labelling, scene_examples
+from pano_cli.training.panoramas import PanoramaCache
 from pano_cli.training.recipe import Recipe
 from pano_cli.training.roles import roles_of
 
 Example = dict[str, np.ndarray]
 TRIPOD_PITCH = -50  # below this, a panorama without a clean nadir is kept out of the losses
 VIEW_FOVS = (34, 48, 68, 96)
-HORIZON_FOV = 80
 
 
 class Examples(Dataset):
-    def __init__(self, recipe: Recipe, folder: Path, cache: Path) -> None:
+    def __init__(self, recipe: Recipe, folder: Path, run: Path) -> None:
         self.data, self.seed, self.with_roles = recipe.data, recipe.schedule.seed, recipe.network.roles
-        fovs = {"views": VIEW_FOVS, "horizons": (HORIZON_FOV,)}.get(self.data.examples, (360,))
-        self.library = Library(folder, cache, [2 * round(self.data.width * 180 / fov) for fov in fovs])
+        fovs = {"views": VIEW_FOVS, "horizons": (self.data.fov,)}.get(self.data.examples, (360,))
+        widths = [2 * round(self.data.width * 180 / fov) for fov in fovs]
+        labelled = self.data.examples == "scenes"
+        self.panoramas = PanoramaCache(folder, run / "cache", scene_examples.WIDTHS if labelled else widths)
+        self.scenes = (
+            scene_examples.SceneExamples(self.panoramas, run / "labels", self.data.width) if labelled else None
+        )
+
+    def prepare(self, indices: Sequence[int], device: str) -> Iterator[int]:
+        """Shrinks those panoramas, labels them if need be, and yields each as it is done."""
+        for index in labelling.label(self.panoramas, indices, self.scenes.folder, device) if self.scenes else indices:
+            self.panoramas.prepare(index)
+            yield index
 
     def __getitem__(self, number: int) -> Example:
         rng = np.random.default_rng([self.seed, number])
-        panorama, clean = self.library.draw(rng, int(rng.choice(self.library.widths)))
-        make = {"views": self._view, "horizons": self._horizon}.get(self.data.examples, self._sphere)
-        example = make(rng, panorama, clean)
+        if self.scenes:
+            example = self.scenes(rng)
+        else:
+            width, index = int(rng.choice(self.panoramas.widths)), self.panoramas.choose(rng)
+            make = {"views": self._view, "horizons": self._horizon}.get(self.data.examples, self._sphere)
+            example = make(rng, self.panoramas.load(index, width), self.panoramas.is_clean(index))
         if self.data.augment == "all":
             example["image"] = _recoloured(rng, example["image"])
             if rng.random() < 0.5:
@@ -52,8 +66,12 @@ class Examples(Dataset):
         return {"image": image, "mask": holes.free_form(rng, *image.shape[:2]), "valid": valid}
 
     def _horizon(self, rng: np.random.Generator, panorama: np.ndarray, clean: bool) -> Example:
-        aim = Aim(rng.uniform(-180, 180), np.clip(rng.normal(0, 16), -42, 42), rng.normal(0, 1))
-        canvas = Perspective(self.data.width, self.data.height, HORIZON_FOV * rng.uniform(0.88, 1.12), aim=aim)
+        aim = Aim(
+            rng.uniform(-180, 180),
+            np.clip(rng.normal(0, 16), 3 - self.data.steepest, self.data.steepest - 3),
+            rng.normal(0, 1),
+        )
+        canvas = Perspective(self.data.width, self.data.height, self.data.fov * rng.uniform(0.88, 1.12), aim=aim)
         image = reproject(panorama, Equirect.whole(panorama.shape[1]), canvas)
         photo = holes.random_camera(rng, aim)
         return {"image": image, "mask": ~photo.contains(*photo.locate(canvas.grid())), "pitch": np.array(aim.pitch)}

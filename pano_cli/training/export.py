@@ -11,9 +11,10 @@ from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
 from pano_cli import runtime
+from pano_cli.atomic import write_atomically
 from pano_cli.errors import PanoError
-from pano_cli.files.atomic import write_atomically
 from pano_cli.training.checkpoint import averaged_network, load_checkpoint
+from pano_cli.training.cylinder import cylindrical
 from pano_cli.training.holes import free_form
 from pano_cli.training.recipe import Recipe
 
@@ -32,15 +33,18 @@ class _Exported(nn.Module):
         return [output[name] for name in self.outputs]
 
 
-def export(checkpoint: Path, destination: Path) -> float:
+def export(checkpoint: Path, destination: Path, overwrite: bool = True) -> float:
     """Write the checkpoint's averaged weights as ONNX. Returns the largest difference from PyTorch."""
     recipe, state = load_checkpoint(checkpoint)
     network = averaged_network(recipe, state).half().float().requires_grad_(False)
+    if recipe.task == "scene":  # it learns on flat views, and then also serves for spheres
+        network = cylindrical(network)
     # An inpainter takes any size, unless it has learned where in the frame things are.
-    any_size = recipe.task == "inpaint" and not recipe.network.embedding
+    any_size = recipe.task in ("inpaint", "scene") and not recipe.network.embedding
     height, width = recipe.data.height, recipe.data.width
     probe = _probe(height, width)
-    names = [name for name in network(*probe) if name != "coarse"]
+    names = [name for name in network(*probe) if name not in ("coarse", "logits")]
+    free = {name: {2: f"{name} rows", 3: f"{name} columns"} for name in ("image", "mask", *names)}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracer warns of each size that it takes as a constant
         torch.onnx.export(
@@ -49,7 +53,7 @@ def export(checkpoint: Path, destination: Path) -> float:
             stream := io.BytesIO(),  # type: ignore[arg-type]
             input_names=["image", "mask"],
             output_names=names,
-            dynamic_axes={name: {2: "height", 3: "width"} for name in ("image", "mask", *names)} if any_size else None,
+            dynamic_axes=free if any_size else None,
             opset_version=OPSET,
             do_constant_folding=False,  # folding would rename the weights, and training could not start from them
             dynamo=False,
@@ -66,13 +70,11 @@ def export(checkpoint: Path, destination: Path) -> float:
     if any_size:
         probe = _probe(2 * multiple, 5 * multiple)
     expected = network(*probe)
-    found = runtime.open_session(data, "cpu").run(names, {"image": probe[0].numpy(), "mask": probe[1].numpy()})
-    difference = float(
-        np.max([np.abs(expected[name].numpy() - it).max() for name, it in zip(names, found, strict=True)])
-    )
+    found = runtime.Session(data, "cpu").run({"image": probe[0].numpy(), "mask": probe[1].numpy()})
+    difference = float(np.max([np.abs(expected[name].numpy() - found[name]).max() for name in names]))
     if not difference <= TOLERANCE:
         raise PanoError(f"the ONNX model differs from PyTorch by {difference:.2g}, so it was not written")
-    write_atomically(destination, data)
+    write_atomically(destination, data, overwrite=overwrite)
     return difference
 
 
@@ -82,8 +84,9 @@ def load_exported_weights(network: nn.Module, recipe: Recipe, path: Path) -> Non
     stored = {tensor.name.removesuffix(HALF): numpy_helper.to_array(tensor) for tensor in graph.initializer}
     # The exporter keeps one copy of equal tensors, such as those that are still zero.
     stored |= {n.output[0]: stored[n.input[0]] for n in graph.node if n.op_type == "Identity" and n.input[0] in stored}
+    weights = {name.removeprefix("network.").replace(".layer.", "."): value for name, value in stored.items()}
     try:
-        network.load_state_dict({name.removeprefix("network."): torch.tensor(value) for name, value in stored.items()})
+        network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
     except RuntimeError as error:
         raise PanoError(f"the weights in {path} do not fit this recipe's network") from error
 

@@ -15,8 +15,8 @@ from rich.progress import Progress, track
 from torch import distributed
 from torch.utils.data import DataLoader, default_collate
 
+from pano_cli.atomic import write_atomically
 from pano_cli.errors import PanoError
-from pano_cli.files.atomic import write_atomically
 from pano_cli.training.checkpoint import load_checkpoint, save_checkpoint
 from pano_cli.training.examples import Examples
 from pano_cli.training.export import load_exported_weights
@@ -24,6 +24,7 @@ from pano_cli.training.recipe import Recipe
 from pano_cli.training.trainer import Trainer
 
 SAVE_EVERY = 60  # seconds
+CLASS_COLOURS = (-0.5, 0, 0.5), (0.5, 0.5, -0.5), (-0.3, 0.3, -0.3), (0.3, -0.3, 0.3), (1, -1, -1), (-1, 1, 1)
 
 
 def train(
@@ -44,9 +45,11 @@ def train(
     checkpoint = run / "checkpoint.pt"
     _begin(trainer, checkpoint, start_from)
     console = Console(stderr=True, quiet=quiet or rank > 0)
-    examples = Examples(recipe, data, run / "cache")
-    for index in track(range(rank, len(examples.library.paths), processes), "Reading", console=console, transient=True):
-        examples.library.prepare(index)
+    examples = Examples(recipe, data, run)
+    share = range(rank, len(examples.panoramas.paths), processes)
+    doing = "Labelling" if examples.scenes else "Reading"
+    for _ in track(examples.prepare(share, device), doing, len(share), console=console, transient=True):
+        pass
     _agree(False, trainer.device)  # waits until every process has cached its share
 
     size, steps = recipe.schedule.batch, recipe.schedule.steps
@@ -98,9 +101,12 @@ def _begin(trainer: Trainer, checkpoint: Path, start_from: Path | None) -> None:
         if shapes[0] != shapes[1] or earlier.schedule.optimiser != trainer.recipe.schedule.optimiser:
             raise PanoError(f"{checkpoint} was made with another network or optimiser: choose another -o folder")
         trainer.restore(state)
-    elif start_from:
+        return
+    if start_from:
         load_exported_weights(trainer.network, trainer.recipe, start_from)
-        trainer.average.load_state_dict(trainer.network.state_dict())
+    elif trainer.recipe.network.backbone:
+        trainer.network.backbone.load_pretrained(trainer.recipe.network.backbone)
+    trainer.average.load_state_dict(trainer.network.state_dict())
 
 
 def _agree(stop: bool, device: torch.device) -> bool:
@@ -120,5 +126,9 @@ def _save_sheet(trainer: Trainer, examples: Examples, path: Path) -> None:
     columns = [image * (1 - mask), output.get("completed", image), image]
     if "roles" in output:
         columns += [output["roles"] * 2 - 1, batch["roles"].to(trainer.device) * 2 - 1]
+    if "classes" in output:
+        colours = torch.tensor(CLASS_COLOURS, device=trainer.device)
+        tints = (torch.einsum("bkyx,kc->bcyx", maps["classes"].to(colours), colours) for maps in (output, batch))
+        columns[1:] = [torch.nn.functional.interpolate(tint, image.shape[2:]) + image / 2 for tint in tints]
     sheet = torch.cat(list(torch.cat(columns, 3)), 1).permute(1, 2, 0).flip(2)
     write_atomically(path, cv2.imencode(".png", (sheet * 127.5 + 128).clamp(0, 255).byte().cpu().numpy())[1].data)

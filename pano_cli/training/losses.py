@@ -6,17 +6,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pano_cli.training.networks import PITCHES
-from pano_cli.training.recipe import Loss
+from pano_cli.jobs.find.classes import SURFACES
+from pano_cli.training.recipe import Recipe
 
 Batch = dict[str, Tensor]
 LOCAL_SIDE = 48
 
 
-def fidelity(output: Batch, batch: Batch, loss: Loss) -> dict[str, Tensor]:
+def fidelity(output: Batch, batch: Batch, recipe: Recipe) -> dict[str, Tensor]:
     """The terms that compare a network's output with the truth."""
+    loss, steepest = recipe.loss, recipe.data.steepest
+    if "logits" in output:
+        return _class_terms(output["logits"], batch["classes"], batch["valid"])
     if "pitch" in output:
-        target = F.softmax(-((PITCHES.to(batch["pitch"].device) - batch["pitch"][:, None]) ** 2) / 4, 1)
+        pitches = torch.linspace(-steepest, steepest, output["pitch"].shape[1], device=batch["pitch"].device)
+        target = F.softmax(-((pitches - batch["pitch"][:, None]) ** 2) / 4, 1)
         return {"pitch": -(target * output["pitch"]).sum(1).mean()}
     # Far from any known pixel many fills are right, so the true one counts for less.
     weights = batch["mask"] * batch["valid"] * loss.discount ** batch["distance"]
@@ -29,6 +33,18 @@ def fidelity(output: Batch, batch: Batch, loss: Loss) -> dict[str, Tensor]:
         # The roles of known pixels decide what may be copied, so they count for more.
         weights = batch["valid"] * (10 - 9 * batch["mask"])
         terms["roles"] = loss.roles * _weighted_mean((output["roles"] - batch["roles"]) ** 2, weights)
+    return terms
+
+
+def _class_terms(logits: Tensor, truth: Tensor, weights: Tensor) -> dict[str, Tensor]:
+    """All are (batch, class, row, column). Subjects and rigs are small, so their overlap counts as well (Dice)."""
+    surfaces = -(truth * weights)[:, :SURFACES] * logits[:, :SURFACES].log_softmax(1)
+    terms = {"surfaces": surfaces.sum() / (weights[:, 0].sum() + 1)}
+    for channel, name in enumerate(("subject", "rig"), SURFACES):
+        logit, wanted, weight = (maps[:, channel] for maps in (logits, truth, weights))
+        found, wanted_here = logit.sigmoid() * weight, wanted * weight
+        misses = (1 - (2 * (found * wanted).sum((1, 2)) + 8) / ((found + wanted_here).sum((1, 2)) + 8)).mean()
+        terms[name] = 4 * F.binary_cross_entropy_with_logits(logit, wanted, weight * (1 + wanted)) + misses / 2
     return terms
 
 

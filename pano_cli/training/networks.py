@@ -16,8 +16,9 @@ from pano_cli.training.layers import (
     smooth_fill,
 )
 from pano_cli.training.recipe import Network, Recipe
+from pano_cli.training.scene_network import SceneNetwork
 
-PITCHES = torch.linspace(-45, 45, 46)  # the horizon network's classes, in degrees
+PITCH_CLASSES = 46  # spread evenly over the range in the recipe
 
 
 class Encoder(nn.Module):
@@ -114,14 +115,14 @@ class Inpainter(nn.Module):
 
 
 class Horizon(nn.Module):
-    """How far a photo's camera is pitched, as log-probabilities over `PITCHES`."""
+    """How far a photo's camera is pitched, as log-probabilities over `PITCH_CLASSES`."""
 
     def __init__(self, style: Network, height: int) -> None:
         super().__init__()
         self.encoder = Encoder(style, style.widths, 4)
         rows = height // style.fold // 2 ** (len(style.widths) - 1)
         self.head = nn.Sequential(
-            nn.Flatten(), nn.Linear(rows * style.widths[-1], 128), nn.ELU(), nn.Linear(128, len(PITCHES))
+            nn.Flatten(), nn.Linear(rows * style.widths[-1], 128), nn.ELU(), nn.Linear(128, PITCH_CLASSES)
         )
 
     def forward(self, image: Tensor, mask: Tensor) -> dict[str, Tensor]:
@@ -130,6 +131,8 @@ class Horizon(nn.Module):
 
 
 def build_network(recipe: Recipe) -> nn.Module:
+    if recipe.task == "scene":
+        return SceneNetwork(recipe.network)
     if recipe.task == "horizon":
         return Horizon(recipe.network, recipe.data.height)
     return Outpainter(recipe.network) if recipe.task == "outpaint" else Inpainter(recipe.network)

@@ -25,6 +25,7 @@ class Network:
     roles: bool = False  # outpaint: also predict sky, ground and contrast
     coarse_widths: list[int] = field(default_factory=list)  # inpaint: the first stage
     attention_level: int = 0  # inpaint: where contextual attention runs
+    backbone: str = ""  # scene: the pretrained MobileNetV3 that a new run starts from; `widths` are the decoder's
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,12 @@ class Data:
     width: int
     height: int
     # Perspective views with free-form holes; panoramas with a square hole, with what cameras see, or with one half;
-    # or pitched photos.
-    examples: Literal["views", "squares", "cameras", "halves", "horizons"]
+    # pitched photos; or labelled views of all kinds.
+    examples: Literal["views", "squares", "cameras", "halves", "horizons", "scenes"]
     hole: int = 50  # the side of a square hole
     augment: Literal["shift", "rotate-flip", "all"] = "all"  # all is shift, mirror and colour
+    fov: float = 80  # horizons: degrees across the canvas that photos are laid on
+    steepest: float = 45  # horizons: the classes run from this pitch downward to this pitch upward
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Recipe:
-    task: Literal["outpaint", "inpaint", "horizon"]
+    task: Literal["outpaint", "inpaint", "horizon", "scene"]
     network: Network
     data: Data
     schedule: Schedule
@@ -74,7 +77,8 @@ class Recipe:
     def __post_init__(self) -> None:
         network, data, schedule = self.network, self.data, self.schedule
         levels, inpaints = len(network.widths), self.task == "inpaint"
-        multiple = max(network.fold * 2 ** max(levels - 1, 0), 32 if inpaints and network.prefill else 1)
+        scenes = self.task == "scene"
+        multiple = max(network.fold * 2 ** max(levels - 1, 0), 32 if (inpaints and network.prefill) or scenes else 1)
         sizes = [
             *network.widths,
             *network.dilations,
@@ -93,11 +97,14 @@ class Recipe:
                 data.width % multiple or data.height % multiple
             ),
             "these examples are whole panoramas, so data.width must be twice data.height": data.examples
-            in ("views", "horizons")
+            in ("views", "horizons", "scenes")
             or data.width == 2 * data.height,
             "data.hole must fit in data.height": data.examples != "squares" or data.hole <= data.height,
             "`horizons` are the examples of the horizon task alone": (self.task == "horizon")
             == (data.examples == "horizons"),
+            "`scenes` are the examples of the scene task alone": scenes == (data.examples == "scenes"),
+            "a scene network has four levels and square examples": not scenes
+            or (levels == 4 and data.width == data.height),
         }
         if broken := [rule for rule, holds in rules.items() if not holds]:
             raise PanoError(f"in the recipe, {broken[0]}")
@@ -141,6 +148,6 @@ def _checked(kind: Any, value: Any, name: str) -> Any:
         return [_checked(get_args(kind)[0], item, name) for item in value]
     if get_origin(kind) is Literal and value in get_args(kind):
         return value
-    if (type(value) is kind or (kind is float and type(value) is int)) and value >= 0:
+    if (type(value) is kind or (kind is float and type(value) is int)) and (kind is str or value >= 0):
         return value
     raise PanoError(f"{name} cannot be {value!r}")

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pano_cli.jobs.looks import histogram, looks_of
-from pano_cli.jobs.pixels import local_contrast
+from pano_cli.jobs.appearance import appearance_bins, histogram
+from pano_cli.pixels.filters import local_contrast
 
 
 def roles_of(panorama: np.ndarray, valid: np.ndarray) -> np.ndarray:
@@ -12,12 +12,12 @@ def roles_of(panorama: np.ndarray, valid: np.ndarray) -> np.ndarray:
     A pixel is sky as far as its look is as common overhead as near the horizon, so a ceiling or a forest's canopy
     is sky too, and a tree against blue is not. Ground is the same, underfoot.
     """
-    looks = looks_of(panorama)
+    bins = appearance_bins(panorama)
     pitch = 90 - (np.arange(len(panorama))[:, None] + 0.5) * 180 / len(panorama)
 
     def share(low: float, high: float) -> np.ndarray:
-        chosen = looks[valid & (pitch > low) & (pitch < high)]
-        return histogram(chosen)[looks] / len(chosen)
+        chosen = bins[valid & (pitch > low) & (pitch < high)]
+        return histogram(chosen)[bins] / len(chosen)
 
     sky = share(42, 78) / (share(0, 35) + 1e-6) * (pitch > 0)
     ground = share(-78, -38) / (share(-32, 0) + 1e-6) * (pitch < 0)

@@ -13,6 +13,7 @@ from pano_cli.training.networks import build_critic, build_network
 from pano_cli.training.recipe import Recipe
 
 WARM_UP_STEPS = 50
+BACKBONE_SHARE = 0.15  # of the rate: larger steps undo what a pretrained network knows
 
 
 class Trainer:
@@ -22,11 +23,13 @@ class Trainer:
         self.network = build_network(recipe).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.network).requires_grad_(False).eval()
         self.critics = nn.ModuleDict({name: build_critic(recipe) for name in recipe.loss.critics}).to(device)
-        self.bf16 = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+        native_on_cuda = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        self.bf16 = native_on_cuda or (device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
 
         schedule = recipe.schedule
         betas = schedule.betas[0], schedule.betas[1]
-        weights = dict(self.network.named_parameters())
+        weights = {name: weight for name, weight in self.network.named_parameters() if weight.requires_grad}
+        pretrained = [weights.pop(name) for name in list(weights) if name.startswith("backbone.")]
         hidden = {
             name: weight
             for name, weight in weights.items()
@@ -34,6 +37,8 @@ class Trainer:
         }
         others = [weight for name, weight in weights.items() if name not in hidden]
         self.optimisers: dict[str, torch.optim.Optimizer] = {"adam": torch.optim.Adam(others, schedule.rate, betas)}
+        if pretrained:
+            self.optimisers["backbone"] = torch.optim.Adam(pretrained, schedule.rate, betas)
         if hidden:
             self.optimisers["muon"] = Muon(hidden.values(), schedule.rate)
         if self.critics:
@@ -47,7 +52,7 @@ class Trainer:
         with torch.autocast(self.device.type, torch.bfloat16, self.bf16):
             output = self.network(batch["image"].contiguous(memory_format=torch.channels_last), batch["mask"])
         output = {name: value.float() for name, value in output.items()}
-        terms = losses.fidelity(output, batch, loss)
+        terms = losses.fidelity(output, batch, self.recipe)
         report = {}
         if self.critics and loss.adversarial and progress >= loss.adversarial_from:
             self.critics.requires_grad_(True)
@@ -57,6 +62,7 @@ class Trainer:
             terms["adversarial"] = loss.adversarial * losses.generator_loss(self.critics, output["completed"], batch)
         # Under Muon, Adam is left the few weights that face the output, which want smaller steps.
         rates = {"adam": 0.25, "muon": 1.0} if "muon" in self.optimisers else {"adam": 1.0}
+        rates |= {"backbone": BACKBONE_SHARE} if "backbone" in self.optimisers else {}
         rates = {name: share * schedule.rate * pace for name, share in rates.items()}
         self._descend(torch.stack(list(terms.values())).sum(), self.network, rates)
         self.step += 1

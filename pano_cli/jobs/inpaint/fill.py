@@ -10,19 +10,10 @@ from pano_cli.jobs.inpaint.guide import Guide, guide_of
 from pano_cli.jobs.inpaint.patches import SIZE, Field, any_in_patch
 from pano_cli.jobs.inpaint.quilt import quilt
 from pano_cli.jobs.inpaint.repeats import draw_repeats
-from pano_cli.jobs.pixels import (
-    blur_where,
-    dilate,
-    distance_to,
-    full_scale,
-    pool,
-    quantise,
-    sharpen,
-    smooth_fill,
-    to_rgb8,
-)
+from pano_cli.pixels.box import Box
+from pano_cli.pixels.channels import full_scale, quantise, to_rgb8
+from pano_cli.pixels.filters import blur_where, dilate, distance_to, pool, sharpen, smooth_fill
 from pano_cli.runtime import Model
-from pano_cli.sphere.plan import Box
 from pano_cli.sphere.resample import resize
 
 THICKNESS = 44  # pixels; the generator sees a hole about this thick, as it did in training

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pano_cli.jobs.inpaint.repeats import draw_repeats
-from pano_cli.jobs.pixels import dilate, smooth_fill
+from pano_cli.pixels.filters import dilate, smooth_fill
 from pano_cli.runtime import Model
 from pano_cli.sphere.resample import resize
 
@@ -67,6 +67,7 @@ def _generate(rgb: np.ndarray, missing: np.ndarray, model: Model | None) -> np.n
         mask = resize(missing.astype(np.float32), *model.size) > 0.01
         made = resize(model(resize(rgb, *model.size), mask)["completed"], width, height)
         return np.where(missing[..., None], made, rgb).astype(np.float32)
-    padding = (0, -height % model.multiple), (0, -width % model.multiple)
+    across, down = model.padded_size(width, height)
+    padding = (0, down - height), (0, across - width)
     padded = np.pad(rgb, (*padding, (0, 0)), "symmetric"), np.pad(missing, padding, "symmetric")
     return np.ascontiguousarray(model(*padded)["completed"][:height, :width])

@@ -8,10 +8,10 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from pano_cli.jobs.pixels import dilate, pool
+from pano_cli.pixels.box import Box
+from pano_cli.pixels.filters import dilate, pool
 from pano_cli.sphere.atlases import Atlas
 from pano_cli.sphere.charts import Chart, Equirect
-from pano_cli.sphere.plan import Box
 from pano_cli.sphere.rotation import Aim, unit
 
 CELLS_ACROSS = 1024

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pano_cli.jobs.pixels import nearest_true, quantise
-from pano_cli.sphere.plan import Box
+from pano_cli.pixels.box import Box
+from pano_cli.pixels.channels import quantise
+from pano_cli.pixels.filters import nearest_true
 
 SIZE = 8
 ADAPT = 0.8  # the share of a patch's difference in mean colour that is corrected when it is copied

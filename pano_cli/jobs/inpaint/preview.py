@@ -6,7 +6,7 @@ import numpy as np
 
 from pano_cli.jobs.inpaint.holes import find_holes
 from pano_cli.jobs.inpaint.views import flat_chart
-from pano_cli.jobs.pixels import to_rgb8
+from pano_cli.pixels.channels import to_rgb8
 from pano_cli.sphere.charts import Equirect, Stereographic
 from pano_cli.sphere.resample import reproject, resize
 from pano_cli.sphere.rotation import Aim

@@ -10,7 +10,8 @@ import numpy as np
 
 from pano_cli.jobs.inpaint.guide import Guide
 from pano_cli.jobs.inpaint.patches import ADAPT, any_in_patch
-from pano_cli.jobs.pixels import nearest_true, quantise, smooth_fill
+from pano_cli.pixels.channels import quantise
+from pano_cli.pixels.filters import nearest_true, smooth_fill
 
 SIDE, SIDES = 0.42, (14, 40)  # of a piece: as a share of the hole's thickness, and its limits in pixels
 TEXTURE_WEIGHT, DETAIL_WEIGHT = 1.5, 3.0  # beside one channel of colour

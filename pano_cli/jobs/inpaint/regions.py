@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from pano_cli.jobs.pixels import distance_to
+from pano_cli.pixels.filters import distance_to
 from pano_cli.sphere.charts import Equirect
 
 

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from pano_cli.jobs.pixels import blur_where, distance_to, quantise, smooth_fill
+from pano_cli.pixels.channels import quantise
+from pano_cli.pixels.filters import blur_where, distance_to, smooth_fill
 
 RING = 16  # pixels of surroundings that must repeat
 BROAD = 6  # pixels; light and shade broader than this need not repeat

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from pano_cli.jobs.outpaint.collar import COLLAR, reflect_outward
-from pano_cli.jobs.outpaint.layout import GRID, PITCHES, RAYS, Layout
+from pano_cli.jobs.outpaint.forecast import GRID, PITCHES, RAYS, Forecast
 from pano_cli.jobs.outpaint.piece import Piece, draw_cells, draw_scales, matrices, read, sources_of, try_out
-from pano_cli.jobs.pixels import blur_where, dilate, distance_to, spread
-from pano_cli.sphere.plan import Box
+from pano_cli.pixels.box import Box
+from pano_cli.pixels.filters import blur_where, dilate, distance_to, spread
 from pano_cli.sphere.rotation import Aim, rotate
 
 COLOUR, OPEN, USABLE, USES = slice(0, 3), 3, 4, 5  # the channels of the maps
@@ -26,21 +26,21 @@ SAME_SURFACE = 35  # colour levels: a smaller step at a join is levelled, and a 
 
 
 class Band:
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, forecast: Forecast) -> None:
+        self.forecast = forecast
         self.pieces: list[Piece] = []
-        self.maps = np.dstack([layout.colour, layout.open])
-        self.filled = reflect_outward(self.maps, layout.known, COLLAR)
-        self.fixed = dilate(layout.known, 1)
+        self.maps = np.dstack([forecast.colour, forecast.open])
+        self.filled = reflect_outward(self.maps, forecast.known, COLLAR)
+        self.fixed = dilate(forecast.known, 1)
         self.source = np.dstack([self.maps, self.fixed, np.zeros_like(self.fixed)]).astype(np.float32)
-        seen = layout.known.sum(1) * np.cos(np.radians(PITCHES[:, 0]) * 0.9) ** 2
+        seen = forecast.known.sum(1) * np.cos(np.radians(PITCHES[:, 0]) * 0.9) ** 2
         self.row, self.row_weights = int(np.argmax(seen)), (seen / seen.max())[:, None] ** 1.5
-        self.has_pole = bool(layout.known[:8].any() or layout.known[-8:].any())
+        self.has_pole = bool(forecast.known[:8].any() or forecast.known[-8:].any())
 
     def slots(self) -> Iterator[Box]:
         """The gaps, divided evenly. Each box reaches back into what is laid."""
         gaps = ~self.filled[self.row]
-        stride = int(np.clip(self.layout.known[self.row].sum() * SLOT, 8, WIDEST_SLOT))
+        stride = int(np.clip(self.forecast.known[self.row].sum() * SLOT, 8, WIDEST_SLOT))
         overlap = min(WIDEST_OVERLAP, stride // 3 + 2)
         for start in np.flatnonzero(gaps & ~np.roll(gaps, 1)):
             length = int(np.argmin(np.roll(gaps, -start)))
@@ -52,7 +52,9 @@ class Band:
     def choose(self, box: Box, rng: np.random.Generator) -> tuple[np.ndarray, float]:
         """The move that best continues what is laid and agrees with the generator, and its scale."""
         columns = _columns(box)
-        bearings = (draw_cells(self.layout.known, MOVES, rng) % GRID.width + rng.random(MOVES)) / GRID.width * math.tau
+        bearings = (
+            (draw_cells(self.forecast.known, MOVES, rng) % GRID.width + rng.random(MOVES)) / GRID.width * math.tau
+        )
         cos, sin = -np.cos(bearings), -np.sin(bearings)
         zooms, stretches = (draw_scales(span, MOVES, rng) for span in (ZOOMS, STRETCHES))
         if self.has_pole:  # only a pure turn keeps a pole in place
@@ -104,7 +106,7 @@ class Band:
         correction = spread(difference, join * np.exp(-(difference**2).mean(2) / SAME_SURFACE**2))
         if self.has_pole:
             # With this much known, the generator's broad colours are better than a copy's.
-            remaining = self.layout.colour[:, columns] - new[..., COLOUR] - correction
+            remaining = self.forecast.colour[:, columns] - new[..., COLOUR] - correction
             inward = np.minimum(distance_to(filled & ~taken) / 8, 1)[..., None]
             correction += 0.6 * inward * blur_where(remaining, taken, 12)
         correction *= np.clip((88 - np.abs(PITCHES)) / 12, 0, 1)[..., None]  # all columns meet at a pole
@@ -117,8 +119,8 @@ class Band:
         self.source[:, np.rint(sources[self.row, taken[self.row], 0]).astype(int) % GRID.width, USES] += 1
 
 
-def build_band(layout: Layout, rng: np.random.Generator) -> Band:
-    band = Band(layout)
+def build_band(forecast: Forecast, rng: np.random.Generator) -> Band:
+    band = Band(forecast)
     for box in list(band.slots()):
         band.lay(box, *band.choose(box, rng))
     return band

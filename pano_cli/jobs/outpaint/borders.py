@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from pano_cli.jobs.pixels import colour_of, dilate, full_scale, has_alpha, pool
+from pano_cli.pixels.channels import colour_of, full_scale, transparent
+from pano_cli.pixels.filters import dilate, pool
 
 BLACK = 4 / 255
 RINGING = 4  # pixels beside the border that JPEG has darkened
@@ -11,7 +12,7 @@ RINGING = 4  # pixels beside the border that JPEG has darkened
 
 def inside_border(image: np.ndarray) -> np.ndarray | None:
     """The pixels that are picture, or None if there is no border. A night sky is not one: it has no hard edge."""
-    if has_alpha(image) and not image[..., -1].all():  # transparency has said it already
+    if transparent(image).any():  # transparency has said it already
         return None
     level, white = np.maximum.reduce(cv2.split(colour_of(image))), full_scale(image.dtype)
     black = level <= BLACK * white

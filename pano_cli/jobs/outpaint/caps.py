@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from pano_cli.jobs.outpaint.band import COLOUR, OPEN, Band
-from pano_cli.jobs.outpaint.layout import CLEAR_SKY, PITCHES, RAYS, Layout
+from pano_cli.jobs.outpaint.forecast import CLEAR_SKY, PITCHES, RAYS, Forecast
 from pano_cli.jobs.outpaint.piece import Piece, draw_cells, draw_scales, matrices, read, sources_of, try_out
-from pano_cli.jobs.pixels import blur_where, dilate, distance_to, local_contrast, smooth_fill, spread
+from pano_cli.pixels.box import Box
+from pano_cli.pixels.filters import blur_where, dilate, distance_to, local_contrast, smooth_fill, spread
 from pano_cli.sphere.charts import Stereographic
-from pano_cli.sphere.plan import Box
 from pano_cli.sphere.rotation import Aim, rotate
 
 MOVES, PROBES, MOST_PIECES = 48, 100, 30
@@ -31,24 +31,24 @@ class Cap:
     sample: Box | None = None  # a square of the grid that shows only this surface
 
 
-def build_cap(layout: Layout, band: Band, sign: int, rng: np.random.Generator) -> Cap:
+def build_cap(forecast: Forecast, band: Band, sign: int, rng: np.random.Generator) -> Cap:
     """`sign` is 1 for the sky and -1 for the ground."""
     chart = Stereographic(96, 96, 184, aim=Aim(0, 90 * sign))
     rays = chart.grid()
     here = sources_of(rays)
     filled = read(band.filled.astype(np.float32), here) > 0.5
     needed = (distance_to(~filled) < UNDER_BAND) & (rays[1] * sign > 0.03)
-    clean, enough = _clean_cells(layout, sign)
+    clean, enough = _clean_cells(forecast, sign)
     base = _base_colour(
-        read(layout.colour, here), read(band.maps, here), filled & needed, rays[1] * sign > 0.77, enough
+        read(forecast.colour, here), read(band.maps, here), filled & needed, rays[1] * sign > 0.77, enough
     )
     if clean.sum() < 12:
         return Cap(chart, base, [])
-    source = np.dstack([layout.colour, clean])
+    source = np.dstack([forecast.colour, clean])
     rows = np.flatnonzero(clean.any(1))
-    means = (layout.colour * clean[..., None]).sum(1)[rows] / clean.sum(1)[rows, None]
+    means = (forecast.colour * clean[..., None]).sum(1)[rows] / clean.sum(1)[rows, None]
     gradient = np.polyfit(rows, means, 1, w=np.sqrt(clean.sum(1)[rows]))[0] if len(rows) > 2 else 0
-    leafy = sign > 0 and np.median(layout.contrast[clean]) > LEAFY
+    leafy = sign > 0 and np.median(forecast.contrast[clean]) > LEAFY
     spots = RAYS.reshape(3, -1)[:, draw_cells(distance_to(~clean) * np.abs(RAYS[1]), MOVES * MOST_PIECES, rng)]
     pieces, todo = [], needed.copy()
     for froms in np.split(spots, MOST_PIECES, 1):
@@ -74,27 +74,27 @@ def build_cap(layout: Layout, band: Band, sign: int, rng: np.random.Generator) -
     return Cap(chart, base, pieces[::-1], Box(y - reach, x - reach, 2 * reach + 1, 2 * reach + 1))
 
 
-def _clean_cells(layout: Layout, sign: int) -> tuple[np.ndarray, float]:
+def _clean_cells(forecast: Forecast, sign: int) -> tuple[np.ndarray, float]:
     """The photo's cells that show only sky, or only ground, and the openness that counts as enough in this photo."""
     heights = PITCHES * sign
-    half = layout.known & (heights > max(2, 0.3 * min((heights * layout.known).max(), 35)))
+    half = forecast.known & (heights > max(2, 0.3 * min((heights * forecast.known).max(), 35)))
     half[:, [0, -1]] = False
     if not half.any():
         return half, 1.0
-    best, usual = np.percentile(layout.open[half], [95, 50])
-    if (layout.open[half] == CLEAR_SKY).any():
+    best, usual = np.percentile(forecast.open[half], [95, 50])
+    if (forecast.open[half] == CLEAR_SKY).any():
         enough = 0.42
     elif sign > 0 and best < 0.5:  # nothing overhead is plainly open, as in a forest, so the more open half will do
         enough = max(min(0.6 * best, usual), 0.01)
     else:
         enough = max(0.7 * best, 0.12)
-    expected = np.median(layout.contrast[(heights[:, 0] > 35) & (heights[:, 0] < 60)])
-    clean = half & (layout.open > enough) & (layout.contrast < expected + 0.5)
+    expected = np.median(forecast.contrast[(heights[:, 0] > 35) & (heights[:, 0] < 60)])
+    clean = half & (forecast.open > enough) & (forecast.contrast < expected + 0.5)
     if clean.any():  # a curtain or a sofa stands out from the surface that most cells show
-        soft = cv2.GaussianBlur(layout.colour, (0, 0), 1)
+        soft = cv2.GaussianBlur(forecast.colour, (0, 0), 1)
         apart = np.linalg.norm(soft - np.median(soft[clean], 0), axis=2)
         clean &= apart < 2.5 * np.median(apart[clean]) + 20
-    return half & ~dilate(layout.known & ~clean, 1), float(enough)
+    return half & ~dilate(forecast.known & ~clean, 1), float(enough)
 
 
 def _base_colour(guess: np.ndarray, laid: np.ndarray, rim: np.ndarray, high: np.ndarray, enough: float) -> np.ndarray:

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from pano_cli.jobs.pixels import colour_of, full_scale, has_alpha, quantise, to_depth, with_colour
+from pano_cli.pixels.box import Box
+from pano_cli.pixels.channels import colour_of, has_alpha, quantise, to_depth, transparent
 from pano_cli.sphere.charts import Chart, Equirect
-from pano_cli.sphere.plan import Box
 from pano_cli.sphere.resample import reproject, resize
 
-SURVEY = Equirect.whole(256)
+COARSE = Equirect.whole(256)
 OVERLAP_FADE = 0.04  # radians over which one photo gives way to the next
 
 
@@ -27,7 +27,7 @@ class Photo:
         """Without alpha, and not much finer than `density`."""
         valid = self.valid
         if has_alpha(self.pixels):
-            opaque = self.pixels[..., -1] >= 0.98 * full_scale(self.pixels.dtype)
+            opaque = ~transparent(self.pixels)
             valid = opaque if valid is None else valid & opaque
         excess = self.chart.least_density / density
         chart = self.chart.scaled(1 / excess) if excess > 1.3 else self.chart
@@ -84,16 +84,9 @@ def either_side(box: Box, sphere: Equirect) -> Iterator[Box]:
         yield replace(box, left=0, width=rest)
 
 
-def alike(photos: Sequence[Photo]) -> list[Photo]:
-    """At one depth and with the same channels."""
-    depth = max((photo.pixels.dtype for photo in photos), key=lambda dtype: dtype.itemsize).type
-    colour = any(photo.pixels.shape[2] > 2 for photo in photos)
-    return [replace(p, pixels=to_depth(with_colour(p.pixels) if colour else p.pixels, depth)) for p in photos]
-
-
 def evenly_exposed(photos: Sequence[Photo]) -> list[Photo]:
     """Gains that make photos agree where they overlap and, more loosely, at the latitudes that they share."""
-    laid = [lay_out([photo], SURVEY) for photo in photos]
+    laid = [lay_out([photo], COARSE) for photo in photos]
     logs = [np.log(to_depth(pixels, np.float32) + 0.02) for pixels, _ in laid]
     rows, steps = [np.eye(len(photos)) * 0.02], [np.zeros((len(photos), logs[0].shape[2]))]
     for a, b in zip(*np.triu_indices(len(photos), 1), strict=True):

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from pano_cli.jobs.outpaint.layout import GRID
-from pano_cli.sphere.plan import Box
+from pano_cli.jobs.outpaint.forecast import GRID
+from pano_cli.pixels.box import Box
 
 
 @dataclass

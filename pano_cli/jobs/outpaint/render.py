@@ -10,12 +10,13 @@ import numpy as np
 from pano_cli.jobs.outpaint.band import Band
 from pano_cli.jobs.outpaint.caps import Cap
 from pano_cli.jobs.outpaint.collar import COLLAR, reflect_outward
-from pano_cli.jobs.outpaint.layout import GRID, Layout
+from pano_cli.jobs.outpaint.forecast import GRID, Forecast
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
 from pano_cli.jobs.outpaint.piece import Piece
-from pano_cli.jobs.pixels import dilate, distance_to, full_scale, sharpen, with_colour
+from pano_cli.pixels.box import Box
+from pano_cli.pixels.channels import full_scale, with_colour
+from pano_cli.pixels.filters import dilate, distance_to, sharpen
 from pano_cli.sphere.charts import Equirect
-from pano_cli.sphere.plan import Box
 from pano_cli.sphere.resample import reproject, resize
 
 FADE = 4  # cells over which the band gives way to a cap of its own colour
@@ -29,8 +30,8 @@ def _enlarged(maps: np.ndarray, zoom: int) -> np.ndarray:
 class Texture:
     """The photos with their collar, on a crop of the sphere, at whatever fineness a piece asks for."""
 
-    def __init__(self, photos: Sequence[Photo], layout: Layout, zoom: int, width: int) -> None:
-        self.box, self.zoom = Box.around(dilate(layout.known, COLLAR + 2)), zoom
+    def __init__(self, photos: Sequence[Photo], forecast: Forecast, zoom: int, width: int) -> None:
+        self.box, self.zoom = Box.around(dilate(forecast.known, COLLAR + 2)), zoom
         self.finest = max(
             1, min(math.ceil(max(photo.chart.density for photo in photos) / GRID.density), max(round(1.5 * zoom), 12))
         )
@@ -42,7 +43,7 @@ class Texture:
         self.depth = cv2.CV_8U if pixels.dtype == np.uint8 else cv2.CV_32F
         filled = reflect_outward(pixels, known, (COLLAR + 2) * self.finest)
         self.sizes = {self.finest: pixels}
-        cv2.copyTo(self.plain(layout.colour[self.box.slices], self.finest), (~filled).view(np.uint8), pixels)
+        cv2.copyTo(self.plain(forecast.colour[self.box.slices], self.finest), (~filled).view(np.uint8), pixels)
 
     def plain(self, colour: np.ndarray, zoom: int) -> np.ndarray:
         """A coarse map of colours from 0 to 255, enlarged, at the texture's depth."""
@@ -90,12 +91,12 @@ class Texture:
         cv2.blendLinear(pixels, canvas, opacity, 1 - opacity, canvas)
 
 
-def render(photos: Sequence[Photo], layout: Layout, band: Band, caps: Sequence[Cap], width: int) -> np.ndarray:
+def render(photos: Sequence[Photo], forecast: Forecast, band: Band, caps: Sequence[Cap], width: int) -> np.ndarray:
     """An RGB panorama: bytes from 8-bit photos, and otherwise float32 on the photos' scale."""
     # Pieces are stretched unevenly, so a small panorama is painted larger and averaged down.
     zoom = max(4, math.ceil(width / GRID.width))
-    texture, sphere = Texture(photos, layout, zoom, width), GRID.scaled(zoom)
-    front = texture.plain(layout.colour, zoom)
+    texture, sphere = Texture(photos, forecast, zoom, width), GRID.scaled(zoom)
+    front = texture.plain(forecast.colour, zoom)
     front[texture.box.scaled(zoom).slices] = texture.at(zoom)
     for piece in band.pieces:
         columns = np.arange(piece.box.left * zoom, (piece.box.left + piece.box.width) * zoom) % sphere.width

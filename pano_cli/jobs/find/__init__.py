@@ -1,0 +1,1 @@
+"""Knowing what is in a picture."""

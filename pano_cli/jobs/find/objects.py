@@ -1,0 +1,101 @@
+"""Finding things by name with the pretrained detector, and outlining each in a view of its own."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from pano_cli.pretrained.networks import CANVAS, Detection, Detector, Outlines, Segmenter, box_prompt
+from pano_cli.sphere.charts import Chart, Equirect, Stereographic
+from pano_cli.sphere.resample import reproject
+from pano_cli.sphere.rotation import Aim, unit
+
+BAND_TOP, BAND_BOTTOM = 45, -63  # degrees of pitch; the detector cannot read an ERP that is stretched further
+OVERLAP = 40  # degrees by which the band runs on past ±180°, so that whoever stands there is seen whole
+FRAMING = 1.3  # a thing's view, over its box
+
+
+@dataclass(frozen=True, eq=False)
+class Thing:
+    name: str
+    score: float
+    rim: np.ndarray  # (3, point): unit rays round its box
+
+    @property
+    def aim(self) -> Aim:
+        return Aim.toward(self.rim.mean(1))
+
+    @property
+    def radius(self) -> float:
+        """In degrees."""
+        return math.degrees(math.acos(np.clip((self.aim.forward @ self.rim).min(), -1, 1)))
+
+    def view(self, side: int) -> Stereographic:
+        probe = Stereographic(2, 2, 90, aim=self.aim)
+        half = np.abs(np.array(probe.locate(self.rim)) - 0.5).max() * probe.half_width * FRAMING
+        return Stereographic(side, side, math.degrees(4 * math.atan(half / 2)), aim=self.aim)
+
+    def corners_in(self, view: Chart) -> np.ndarray:
+        points = (np.stack(view.locate(self.rim), 1) + 0.5) / (view.width, view.height)
+        return np.array([points.min(0), points.max(0)])
+
+    def degrees_from(self, other: "Thing") -> float:
+        return math.degrees(math.acos(min(self.aim.forward @ other.aim.forward, 1)))
+
+    def is_same_as(self, other: "Thing") -> bool:
+        misfit = self.degrees_from(other) + abs(self.radius - other.radius)
+        return self.name == other.name and misfit < 0.2 * self.radius
+
+    def touches(self, other: "Thing") -> bool:
+        """Whether this thing's middle lies in or beside the other's box."""
+        view = other.view(100)
+        (first, last), middle = other.corners_in(view), self.corners_in(view).mean(0)
+        reach = np.ptp(self.corners_in(view), axis=0) / 2
+        return bool(self.radius < other.radius and (middle > first - reach).all() and (middle < last + reach).all())
+
+
+def horizon_band(width: int) -> Equirect:
+    """Of a panorama `width` wide."""
+    rows = [round((90 - pitch) / 360 * width) for pitch in (BAND_TOP, BAND_BOTTOM)]
+    return Equirect.whole(width).crop(0, rows[0], round(width * (1 + OVERLAP / 360)), rows[1] - rows[0])
+
+
+def detect(rgb: np.ndarray, chart: Chart, views: Iterable[Chart], detector: Detector, least: float) -> list[Thing]:
+    """What scores at least `least` in any of the views, once each, the surest first."""
+    found = [
+        _placed(detection, view)
+        for view in views
+        for detection in detector(reproject(rgb, chart, view), least)
+        if not _is_seen_whole_elsewhere(detection, view)
+    ]
+    things: list[Thing] = []
+    for thing in sorted(found, key=lambda thing: -thing.score):
+        if not any(thing.is_same_as(other) for other in things):
+            things.append(thing)
+    return things
+
+
+def _is_seen_whole_elsewhere(detection: Detection, view: Chart) -> bool:
+    left, right = detection.corners[:, 0] * view.width
+    repeated = view.width - view.period if view.period else 0
+    return bool((left < 4 and right < repeated) or (right > view.width - 4 and left > view.width - repeated))
+
+
+def _placed(detection: Detection, view: Chart) -> Thing:
+    along = np.linspace(0, 1, 5)
+    shares = np.concatenate([np.stack(np.broadcast_arrays(*xy), 1) for e in (0, 1) for xy in ((along, e), (e, along))])
+    first, last = detection.corners
+    x, y = ((first + shares * (last - first)) * (view.width, view.height) - 0.5).T
+    return Thing(detection.name, detection.score, unit(view.rays(x, y)))
+
+
+def outline(things: Iterable[tuple[Thing, np.ndarray, Chart]], segmenter: Segmenter, across: int) -> Iterator[Outlines]:
+    """For each thing, with the picture that it is in, its outlines in `Thing.view`. `across`² share a canvas."""
+
+    def framed(thing: Thing, rgb: np.ndarray, chart: Chart) -> tuple[np.ndarray, list]:
+        shown = 2 * round(math.radians(thing.view(2).fov) * chart.density / 2)
+        view = thing.view(max(shown, CANVAS // across))
+        return reproject(rgb, chart, view, antialias=False), [box_prompt(thing.corners_in(view))]
+
+    return (answers[0] for answers in segmenter((framed(*entry) for entry in things), across, across))

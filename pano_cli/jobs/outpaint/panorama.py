@@ -1,0 +1,61 @@
+"""Outpainting: the generator judges the forecast of the whole sphere, and the photo supplies the texture."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from pano_cli.errors import PanoError
+from pano_cli.jobs.outpaint.band import build_band
+from pano_cli.jobs.outpaint.caps import build_cap
+from pano_cli.jobs.outpaint.forecast import GRID, generate, predict_forecast
+from pano_cli.jobs.outpaint.mosaic import Photo, bounds, either_side, evenly_exposed, lay_out
+from pano_cli.jobs.outpaint.render import render
+from pano_cli.pixels.channels import alike, full_scale, quantise, to_rgb8
+from pano_cli.runtime import Model
+from pano_cli.sphere.charts import Equirect
+from pano_cli.sphere.resample import reproject, resize
+from pano_cli.sphere.rotation import Aim
+
+FEWEST_CELLS = 12
+WIDEST_PAINTED = 8192  # the photos keep all their pixels in a wider result, and the surroundings are enlarged
+
+
+def outpaint(
+    photos: Sequence[Photo], model: Model | None, width: int = 512, *, seed: int = 0, generator_only: bool = False
+) -> np.ndarray:
+    """A whole ERP that holds the photos, at their depth and without alpha."""
+    sphere = Equirect.whole(width)
+    photos = [photo.reduced(max(2 * sphere.density, 12 * GRID.density)) for photo in photos]
+    photos = [replace(p, pixels=pixels) for p, pixels in zip(photos, alike([p.pixels for p in photos]), strict=True)]
+    if len(photos) > 1:
+        photos = evenly_exposed(photos)
+    known = lay_out(photos, GRID)[1]
+    if known.sum() < FEWEST_CELLS:
+        raise PanoError("too little of the sphere is visible to outpaint from: it takes about 6° across")
+    # With the widest gap at the back, no piece is cut from across the ±180° edge.
+    box = bounds(known, GRID)
+    turn = round((box.left + box.width / 2 - GRID.width / 2) / GRID.width * width)
+    centred = [replace(p, chart=replace(p.chart, aim=Aim(-360 * turn / width).then(p.chart.aim))) for p in photos]
+    panorama = np.roll(_surroundings(centred, model, sphere, seed, generator_only), turn, 1)
+    for part in either_side(bounds(known, sphere), sphere):
+        pixels, seen = lay_out(photos, sphere.crop(*part.rectangle))
+        cv2.copyTo(pixels, seen.view(np.uint8), panorama[part.slices])
+    return panorama
+
+
+def _surroundings(photos: list[Photo], model: Model | None, sphere: Equirect, seed: int, plain: bool) -> np.ndarray:
+    dtype, channels = photos[0].pixels.dtype, photos[0].pixels.shape[2]
+    pixels, known = lay_out(photos, Equirect.whole(model.size[0]) if model and model.size else GRID)
+    if plain and model:
+        made = generate(to_rgb8(pixels), known, model)["completed"] * (full_scale(dtype) / 255)
+        rgb = reproject(made, Equirect(*made.shape[1::-1]), sphere)
+    else:
+        forecast, rng = predict_forecast(to_rgb8(pixels), known, model), np.random.default_rng(seed)
+        band = build_band(forecast, rng)
+        caps = [build_cap(forecast, band, sign, rng) for sign in (1, -1)]
+        rgb = resize(
+            render(photos, forecast, band, caps, min(sphere.width, WIDEST_PAINTED)), sphere.width, sphere.height
+        )
+    return (rgb if rgb.dtype == dtype else quantise(rgb, dtype))[..., :channels]

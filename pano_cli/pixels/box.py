@@ -1,0 +1,36 @@
+"""A rectangle of pixels."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Box:
+    top: int
+    left: int
+    height: int
+    width: int
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+    @property
+    def rectangle(self) -> tuple[int, int, int, int]:
+        return self.left, self.top, self.width, self.height
+
+    @classmethod
+    def around(cls, mask: np.ndarray) -> "Box":
+        left, top, width, height = cv2.boundingRect(np.ascontiguousarray(mask).view(np.uint8))
+        return cls(top, left, height, width)
+
+    def scaled(self, factor: int) -> "Box":
+        return Box(self.top * factor, self.left * factor, self.height * factor, self.width * factor)
+
+    def split(self, side: int) -> Iterator["Box"]:
+        for y in range(0, self.height, side):
+            for x in range(0, self.width, side):
+                yield Box(self.top + y, self.left + x, min(side, self.height - y), min(side, self.width - x))

@@ -1,0 +1,1 @@
+"""Other people's networks, which the `detect` extra fetches once and keeps as ONNX."""

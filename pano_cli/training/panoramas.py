@@ -1,0 +1,68 @@
+"""A folder of panoramas, shrunk once into a cache on disk and read from there a picture at a time."""
+
+import hashlib
+import io
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from pano_cli.atomic import write_atomically
+from pano_cli.errors import PanoError, concerning
+from pano_cli.files.folders import images_in
+from pano_cli.files.reading import read_picture
+from pano_cli.pixels.channels import to_rgb8
+from pano_cli.sphere.resample import resize
+from pano_cli.training.credits import read_credits
+
+
+def read_panorama(path: Path) -> np.ndarray:
+    with concerning(path):
+        pixels = read_picture(path).converted(np.uint8, b"").pixels
+    if abs(pixels.shape[1] / pixels.shape[0] - 2) > 0.02:
+        raise PanoError(f"{path}: {pixels.shape[1]}×{pixels.shape[0]} is not a 2:1 panorama")
+    return to_rgb8(pixels)
+
+
+def find_panoramas(folder: Path) -> list[Path]:
+    if not (paths := images_in(folder, recursive=True)):
+        raise PanoError(f"no panoramas in {folder}")
+    return paths
+
+
+class PanoramaCache:
+    def __init__(self, folder: Path, cache: Path, widths: Sequence[int]) -> None:
+        self.paths = find_panoramas(folder)
+        self.cache, self.widths = cache, widths
+        self.keys = [_key(path) for path in self.paths]
+        places, self.indoors = read_credits(folder, self.paths)
+        counts = Counter(places)
+        # A place with dozens of pictures should not be seen dozens of times as often.
+        weights = np.array([counts[place] ** -0.67 for place in places])
+        self.cumulative = np.cumsum(weights / weights.sum())
+
+    def prepare(self, index: int) -> None:
+        if missing := [width for width in self.widths if not self._file(index, width).exists()]:
+            panorama = read_panorama(self.paths[index])
+            for width in missing:
+                np.save(stream := io.BytesIO(), resize(panorama, width, width // 2))
+                write_atomically(self._file(index, width), stream.getbuffer())
+
+    def choose(self, rng: np.random.Generator) -> int:
+        return min(int(np.searchsorted(self.cumulative, rng.random())), len(self.paths) - 1)
+
+    def load(self, index: int, width: int) -> np.ndarray:
+        return np.load(self._file(index, width), mmap_mode="r")
+
+    def is_clean(self, index: int) -> bool:
+        """Whether the ground under its camera is free of tripods."""
+        return "clean-nadir" in self.paths[index].name
+
+    def _file(self, index: int, width: int) -> Path:
+        return self.cache / f"{self.keys[index]}-{width}.npy"
+
+
+def _key(path: Path) -> str:
+    status = path.stat()
+    return hashlib.sha256(repr((path.resolve(), status.st_size, status.st_mtime_ns)).encode()).hexdigest()[:20]

@@ -1,0 +1,84 @@
+"""Working out what to fill, and writing that as a mask."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from pano_cli.errors import PanoError
+from pano_cli.files import gpano, masks
+from pano_cli.files.metadata import Metadata
+from pano_cli.files.writing import encode
+from pano_cli.jobs.find.rig import find_rig
+from pano_cli.jobs.inpaint import regions
+from pano_cli.jobs.inpaint.views import flat_chart
+from pano_cli.pixels.channels import transparent
+from pano_cli.runtime import load_model
+from pano_cli.workflows.delivery import Delivery, Destination, Progress, Result, Source, unreported
+from pano_cli.workflows.options import MaskOptions
+from pano_cli.workflows.retouching import Retouch
+
+
+def mask(source: Source, destination: Destination, options: MaskOptions, progress: Progress = unreported) -> Result:
+    """Writes the mask that `inpaint` would use: white on black, at the picture's size."""
+    delivery = Delivery(destination, options, "mask", [None, source, options.mask])
+    if delivery.is_done():
+        return Result(status="skipped")
+    progress("Reading", 0)
+    work = Retouch.open(source)
+    chosen, result = select(work, options, progress)
+    progress("Writing", 0.8)
+    # A partial panorama's mask says where it lies, so that it converts as its picture does.
+    metadata = gpano.as_sphere(Metadata(), work.sphere) if work.sphere else Metadata()
+    delivery.write(encode(chosen[..., None] * np.uint8(255), metadata, delivery.encoding("png", lossy=False)))
+    result.facts["masked_pixels"] = int(np.count_nonzero(chosen))
+    return result
+
+
+def select(work: Retouch, options: MaskOptions, progress: Progress = unreported) -> tuple[np.ndarray, Result]:
+    """The pixels that the options say to fill, and what there is to tell about them."""
+    pixels, sphere, result = work.picture.pixels, work.sphere, Result(notes=[*work.picture.notes])
+    if not sphere and options.needs_sphere:
+        raise PanoError("it is not a panorama (not 2:1, and no GPano tags), so it takes only --mask and --remove")
+    if options.mask:
+        status = (path := Path(options.mask)).stat()
+        painted = _read_mask(path, options.invert_mask, (status.st_ino, status.st_mtime_ns, status.st_size))
+        chosen = masks.fitted(painted, *pixels.shape[1::-1])
+    else:
+        chosen = transparent(pixels)
+    for circle in options.circles:
+        assert sphere
+        chosen = chosen | regions.disc(sphere, *circle)
+    if sphere and options.nadir == "auto":
+        progress("Looking for the rig", 0.1)
+        rig = find_rig(pixels, sphere, load_model("scene", None, options.device))
+        chosen, result.facts["rig"] = chosen | rig, bool(rig.any())
+        result.notes += [] if rig.any() else ["no rig found"]
+    if options.remove:
+        progress(f"Looking for: {', '.join(options.remove)}", 0.1)
+        chosen = chosen | _named_things(work, options, result)
+    return regions.grown(chosen, options.grow, bool(sphere and sphere.wraps)) if options.grow else chosen, result
+
+
+@lru_cache(1)  # a batch often shares one
+def _read_mask(path: Path, invert: bool, version: tuple[int, ...]) -> np.ndarray:
+    return masks.read_mask(path, invert)
+
+
+def _named_things(work: Retouch, options: MaskOptions, result: Result) -> np.ndarray:
+    from pano_cli.jobs.find.removal import find_things
+    from pano_cli.pretrained.store import load_pretrained
+
+    pixels = work.picture.pixels
+    chart = work.sphere or flat_chart(*pixels.shape[1::-1])
+    networks = load_pretrained(Path(options.detect_models) if options.detect_models else None, options.device)
+    found, things = find_things(pixels, chart, not work.sphere, options.remove, *networks)
+    result.facts["found"] = []
+    for thing in things:
+        place = {"yaw": round(thing.aim.yaw, 1), "pitch": round(thing.aim.pitch, 1), "radius": round(thing.radius, 1)}
+        if not work.sphere:
+            place = {axis: round(float(at)) for axis, at in zip("xy", chart.locate(thing.aim.forward), strict=True)}
+        result.facts["found"].append({"class": thing.name, "score": round(thing.score, 2)} | place)
+        result.notes.append(f"{thing.name} at " + ", ".join(f"{name} {value:g}" for name, value in place.items()))
+    result.notes += [] if things else [f"no {' or '.join(options.remove)} found"]
+    return found

@@ -1,0 +1,99 @@
+"""Growing one or several pictures into a sphere."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+from pano_cli.errors import UsageError, concerning
+from pano_cli.files import gpano
+from pano_cli.files.picture import Picture, in_one_colour_space
+from pano_cli.files.recognition import chart_of
+from pano_cli.files.writing import encode
+from pano_cli.jobs import outpaint as job
+from pano_cli.jobs.outpaint.borders import inside_border
+from pano_cli.jobs.outpaint.horizon import estimate_pitch
+from pano_cli.limits import WIDEST_OUTPAINTING
+from pano_cli.runtime import load_model
+from pano_cli.sphere.charts import Equirect, Perspective
+from pano_cli.sphere.rotation import Aim
+from pano_cli.workflows.delivery import Delivery, Destination, Progress, Result, Source, unreported
+from pano_cli.workflows.opening import read_photograph, start_loading
+from pano_cli.workflows.options import OutpaintOptions
+
+PHOTO_SPHERE_WIDTH = 512
+LEAST_DECODED = 900  # pixels a side that a JPEG keeps, however small the result
+
+
+def outpaint(
+    source: Source | list[Source],
+    destination: Destination,
+    options: OutpaintOptions = OutpaintOptions(),
+    progress: Progress = unreported,
+) -> Result:
+    """A list of sources goes on one sphere, which takes its metadata from the first."""
+    sources = source if isinstance(source, list) else [source]
+    if options.yaws and len(options.yaws) != len(sources):
+        several = f"give one --yaw for each of the {len(sources)} photos"
+        raise UsageError(several if len(sources) > 1 else "several --yaw need --together")
+    delivery = Delivery(destination, options, "outpainted", sources if len(sources) == 1 else [None, *sources])
+    if delivery.is_done():
+        return Result(status="skipped")
+    progress("Reading", 0)
+    generator = start_loading("outpaint", options)
+    names = [Path("-" if isinstance(source, bytes) else source) for source in sources]
+    pictures = []
+    for index, source in enumerate(sources):
+        with concerning(names[index]) if index else nullcontext():
+            pictures.append(_read(source, options))
+    pictures = in_one_colour_space(pictures)
+    result, photos = Result({"photos": []}), []
+    yaws = options.yaws or [360 * index / len(sources) for index in range(len(sources))]
+    for index, (name, picture, yaw) in enumerate(zip(names, pictures, yaws, strict=True)):
+        photo, facts = _placed(picture, yaw, options)
+        photos.append(photo)
+        result.facts["photos"].append({"input": name} | facts)
+        placing = "{fov:g}° across, from {fov_basis}; pitch {pitch:g}°, {pitch_basis}".format_map(facts)
+        result.notes += [
+            f"{name}: " * bool(index) + note for note in picture.notes + [placing] * bool(facts["fov_basis"])
+        ]
+    width = options.size or _own_width(photos, result)
+    result.facts |= {"width": width, "height": width // 2}
+
+    progress("Outpainting", 0.2)
+    sphere = job.outpaint(photos, generator(), width, seed=options.seed, generator_only=options.generator_only)
+    progress("Writing", 0.9)
+    first = pictures[0]
+    metadata = gpano.turned(first.metadata, photos[0].chart.aim.inverse())
+    metadata = gpano.as_sphere(metadata, Equirect.whole(width)).declaring_generated()
+    delivery.write(encode(sphere, metadata, delivery.encoding(first.format, first.lossy)))
+    return result
+
+
+def _read(source: Source, options: OutpaintOptions) -> Picture:
+    """No larger than the result needs. A partial panorama sets the result's size, so it is then needed whole."""
+    picture = read_photograph(source, max(options.size or 0, LEAST_DECODED))
+    may_be_reduced = picture.format == "jpg" and not picture.jpeg
+    if may_be_reduced and not options.size and not isinstance(chart_of(picture, fov=options.fov)[0], Perspective):
+        return read_photograph(source)
+    return picture
+
+
+def _own_width(photos: Sequence[job.Photo], result: Result) -> int:
+    width = max(2 * round(photo.chart.period / 2) for photo in photos) or PHOTO_SPHERE_WIDTH
+    if width > WIDEST_OUTPAINTING:
+        result.notes.append(f"its whole sphere would be {width} wide, and is made {WIDEST_OUTPAINTING}, the limit")
+    return min(max(width, 64), WIDEST_OUTPAINTING)
+
+
+def _placed(picture: Picture, yaw: float, options: OutpaintOptions) -> tuple[job.Photo, dict]:
+    chart, fov_basis = chart_of(picture, fov=options.fov)
+    is_photo = isinstance(chart, Perspective)
+    photo = job.Photo(picture.pixels, chart, None if is_photo else inside_border(picture.pixels))
+    pitch, pitch_basis = options.pitch or 0.0, "taken as level" if options.pitch is None else "from --pitch"
+    if is_photo and options.pitch is None:
+        rolled = replace(photo, chart=replace(chart, aim=Aim(roll=options.roll)))
+        pitch, pitch_basis = estimate_pitch(rolled, load_model("horizon", None, options.device)), "estimated"
+    photo.chart = replace(chart, aim=Aim(yaw, pitch, options.roll).then(chart.aim))
+    facts = {"fov": round(chart.span[0], 1), "fov_basis": fov_basis, "yaw": yaw, "pitch": pitch}
+    return photo, facts | {"pitch_basis": pitch_basis}
