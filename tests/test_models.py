@@ -10,7 +10,7 @@ from pictures import error, panorama, photo, save
 
 from pano_cli import runtime
 
-TASKS = ["outpaint", "inpaint", "horizon"]
+TASKS = ["outpaint", "inpaint", "scene", "horizon"]
 
 
 @pytest.mark.parametrize("task", TASKS)

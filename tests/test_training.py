@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -7,8 +8,11 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from pictures import error, load, panorama, photo, save
+from pictures import error, load, panorama, photo, real, save
 
+from pano_cli.jobs.find.classes import GROUND, SKY
+from pano_cli.jobs.find.scene import classify
+from pano_cli.runtime import Model
 from pano_cli.training.cylinder import cylindrical
 from pano_cli.training.examples import Examples
 from pano_cli.training.losses import fidelity
@@ -50,6 +54,20 @@ def test_train_export_and_use(pano, recipe):
     ):
         pano(f"{job} {options}")
     assert error(load("mine.png"), load("shipped.png")) > 0 and error(load("mine.png"), load("plain.png")) > 0
+
+
+def test_the_scene_recipe_labels_a_folder_and_trains_on_it(pano):
+    Path("one").mkdir()
+    save("one/field-clean-nadir.png", real("sunrise"))
+    line = "train scene --data one --quiet --set schedule.batch=4 --set schedule.steps=1"
+    pano(line)
+    labels = load(next(Path("runs/scene/labels").glob("*.labels.png")))[..., 2]
+    assert (labels[:200] == SKY).mean() > 0.9 and (labels[320:] == GROUND).mean() > 0.9
+    shutil.copytree("runs/scene/labels", "same/labels")
+    pano(f"{line} -o same --from shipped --set schedule.rate=0")
+    pano("export same -o same.onnx")
+    ours, shipped = (classify(photo(), None, Model("scene", path)) for path in (Path("same.onnx"), None))
+    np.testing.assert_allclose(ours, shipped, atol=1e-4)
 
 
 def test_training_learns(pano):

@@ -26,9 +26,8 @@ def inpaint(
     regions: sel.Regions = None,
     remove: sel.Remove = None,
     detect_models: sel.DetectModels = None,
-    seams: Annotated[
-        list[str] | None, typer.Option("--seam", metavar="auto|YAW", help="Level and mend a stitch line.")
-    ] = None,
+    seams: sel.Seams = None,
+    mends: sel.Mends = None,
     via: Annotated[Route, typer.Option(help="The projection to fill in.")] = "view",
     generator_only: opt.GeneratorOnly = False,
     preview: Annotated[
@@ -55,8 +54,7 @@ def inpaint(
       pano inpaint pano.jpg --mask mask.png --preview check.jpg -o mended.jpg
       pano inpaint shoot/ --seam auto --region 40,-10,5 -o clean/
     """
-    yaws = [opt.number_or_auto(text, "--seam") for text in seams or ()]
-    options = sel.gathered(InpaintOptions, locals(), seams=yaws)
+    options = sel.gathered(InpaintOptions, locals())
     batch = Batch(inputs, output, recursive, jobs, json, quiet)
     tasks = batch.plan(batch.find("inpainted", aside={mask: "given as --mask"}), options, "inpainted")
     previews = batch.beside_each(tasks, preview, "preview") if preview else {}

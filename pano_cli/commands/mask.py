@@ -22,6 +22,8 @@ def mask(
     regions: sel.Regions = None,
     remove: sel.Remove = None,
     detect_models: sel.DetectModels = None,
+    seams: sel.Seams = None,
+    mends: sel.Mends = None,
     output: opt.Output = None,
     overwrite: opt.Overwrite = False,
     skip_existing: opt.SkipExisting = False,

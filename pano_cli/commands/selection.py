@@ -21,6 +21,12 @@ Zenith = Annotated[float | None, opt.degrees("--zenith", "Fill this radius overh
 Regions = Annotated[
     list[str] | None, typer.Option("--region", metavar="YAW,PITCH,DEG", help="Fill this radius round a direction.")
 ]
+Seams = Annotated[
+    list[str] | None, typer.Option("--seam", metavar="auto|YAW", help="Realign and level a stitch line, or all found.")
+]
+Mends = Annotated[
+    list[str] | None, typer.Option("--mend", metavar="YAW,PITCH,DEG", help="Realign a short cut inside this circle.")
+]
 Remove = Annotated[
     list[str] | None, typer.Option(metavar="CLASS,...", help="Fill every person, car, dog... Needs the `detect` extra.")
 ]
@@ -33,8 +39,10 @@ DetectModels = Annotated[
 def gathered(kind: type[Selection], arguments: dict[str, Any], **changed: Any) -> Selection:
     names = [name.strip().lower().replace(" ", "-") for text in arguments["remove"] or () for name in text.split(",")]
     nadir = None if arguments["nadir"] is None else opt.number_or_auto(arguments["nadir"], "--nadir")
-    regions = opt.circles(arguments["regions"], "--region")
-    return opt.gathered(kind, arguments, nadir=nadir, regions=regions, remove=names, **changed)
+    regions, mends = opt.circles(arguments["regions"], "--region"), opt.circles(arguments["mends"], "--mend")
+    seams = [opt.number_or_auto(text, "--seam") for text in arguments["seams"] or ()]
+    parsed = {"nadir": nadir, "regions": regions, "mends": mends, "seams": seams, "remove": names}
+    return opt.gathered(kind, arguments, **parsed, **changed)
 
 
 def check_detector(options: MaskOptions) -> None:

@@ -51,6 +51,9 @@ class Aim:
         """This camera after a further `turn`, measured in its own frame."""
         return Aim.from_matrix(self.matrix @ turn.matrix)
 
+    def degrees_from(self, other: "Aim") -> float:
+        return math.degrees(math.acos(np.clip(self.forward @ other.forward, -1, 1)))
+
     def inverse(self) -> "Aim":
         return Aim.from_matrix(self.matrix.T)
 

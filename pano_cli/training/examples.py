@@ -45,12 +45,17 @@ class Examples(Dataset):
         else:
             width, index = int(rng.choice(self.panoramas.widths)), self.panoramas.choose(rng)
             make = {"views": self._view, "horizons": self._horizon}.get(self.data.examples, self._sphere)
-            example = make(rng, self.panoramas.load(index, width), self.panoramas.is_clean(index))
+            panorama = self.panoramas.load(index, width)
+            if self.with_roles:
+                panorama = np.dstack([panorama, self.panoramas.derived(index, width, "roles", roles_of)])
+            example = make(rng, panorama, self.panoramas.is_clean(index))
         if self.data.augment == "all":
             example["image"] = _recoloured(rng, example["image"])
             if rng.random() < 0.5:
                 example = {key: value[:, ::-1] if value.ndim else value for key, value in example.items()}
         example["image"] = example["image"].astype(np.float32) / 127.5 - 1
+        if "roles" in example:
+            example["roles"] = example["roles"] / np.float32(255)
         example["distance"] = cv2.distanceTransform(example["mask"].astype(np.uint8), cv2.DIST_L2, 3).clip(0, 1e4)
         return {key: _channels_first(value) for key, value in example.items()}
 
@@ -80,9 +85,9 @@ class Examples(Dataset):
         height, width = panorama.shape[:2]
         valid = np.ones((height, width), bool)
         valid[round((90 - TRIPOD_PITCH) / 180 * height) :] = clean
-        example = {"image": np.asarray(panorama), "valid": valid}
+        example = {"image": np.asarray(panorama[..., :3]), "valid": valid}
         if self.with_roles:
-            example["roles"] = roles_of(example["image"], valid)
+            example["roles"] = panorama[..., 3:]
         if self.data.augment == "rotate-flip":
             rows, columns = rng.choice([-1, 1], 2)
             example = {key: value[::rows, ::columns] for key, value in example.items()}

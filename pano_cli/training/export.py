@@ -16,7 +16,6 @@ from pano_cli.errors import PanoError
 from pano_cli.training.checkpoint import averaged_network, load_checkpoint
 from pano_cli.training.cylinder import cylindrical
 from pano_cli.training.holes import free_form
-from pano_cli.training.recipe import Recipe
 
 OPSET = 18
 HALF = ".fp16"
@@ -43,7 +42,7 @@ def export(checkpoint: Path, destination: Path, overwrite: bool = True) -> float
     any_size = recipe.task in ("inpaint", "scene") and not recipe.network.embedding
     height, width = recipe.data.height, recipe.data.width
     probe = _probe(height, width)
-    names = [name for name in network(*probe) if name not in ("coarse", "logits")]
+    names = [name for name in network(*probe) if name not in ("coarse", "logits", "features")]
     free = {name: {2: f"{name} rows", 3: f"{name} columns"} for name in ("image", "mask", *names)}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracer warns of each size that it takes as a constant
@@ -78,17 +77,22 @@ def export(checkpoint: Path, destination: Path, overwrite: bool = True) -> float
     return difference
 
 
-def load_exported_weights(network: nn.Module, recipe: Recipe, path: Path) -> None:
-    runtime.Model(recipe.task, path, "cpu")  # refuses what is not a model for this task
+def load_exported_weights(network: nn.Module, task: str, path: Path) -> None:
+    runtime.Model(task, path, "cpu")  # refuses what is not a model for this task
     graph = onnx.load(path, load_external_data=False).graph
     stored = {tensor.name.removesuffix(HALF): numpy_helper.to_array(tensor) for tensor in graph.initializer}
     # The exporter keeps one copy of equal tensors, such as those that are still zero.
     stored |= {n.output[0]: stored[n.input[0]] for n in graph.node if n.op_type == "Identity" and n.input[0] in stored}
-    weights = {name.removeprefix("network.").replace(".layer.", "."): value for name, value in stored.items()}
+    weights = {_plain(name.removeprefix("network.")): torch.tensor(value) for name, value in stored.items()}
     try:
-        network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
-    except RuntimeError as error:
+        network.load_state_dict({name: weights.pop(_plain(name)) for name in network.state_dict()} | weights)
+    except (KeyError, RuntimeError) as error:
         raise PanoError(f"the weights in {path} do not fit this recipe's network") from error
+
+
+def _plain(name: str) -> str:
+    """A weight's name without the wrapper that `cylindrical` adds."""
+    return name.replace(".layer.", ".")
 
 
 def _probe(height: int, width: int) -> tuple[Tensor, Tensor]:

@@ -17,6 +17,7 @@ from torch.utils.data import DataLoader, default_collate
 
 from pano_cli.atomic import write_atomically
 from pano_cli.errors import PanoError
+from pano_cli.runtime import shipped
 from pano_cli.training.checkpoint import load_checkpoint, save_checkpoint
 from pano_cli.training.examples import Examples
 from pano_cli.training.export import load_exported_weights
@@ -103,7 +104,9 @@ def _begin(trainer: Trainer, checkpoint: Path, start_from: Path | None) -> None:
         trainer.restore(state)
         return
     if start_from:
-        load_exported_weights(trainer.network, trainer.recipe, start_from)
+        load_exported_weights(trainer.network, trainer.recipe.task, start_from)
+    elif trainer.recipe.network.scene_widths:
+        load_exported_weights(trainer.network.scene, "scene", shipped("scene"))
     elif trainer.recipe.network.backbone:
         trainer.network.backbone.load_pretrained(trainer.recipe.network.backbone)
     trainer.average.load_state_dict(trainer.network.state_dict())

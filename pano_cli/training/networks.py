@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.parametrizations import spectral_norm
 
+from pano_cli.jobs.find.classes import CLASSES
+from pano_cli.training.cylinder import cylindrical
 from pano_cli.training.layers import (
     ContextualAttention,
     CylinderConv,
@@ -14,9 +16,10 @@ from pano_cli.training.layers import (
     Residual,
     latitude_fill,
     smooth_fill,
+    wrap,
 )
 from pano_cli.training.recipe import Network, Recipe
-from pano_cli.training.scene_network import SceneNetwork
+from pano_cli.training.scene_network import FEATURES, SceneNetwork
 
 PITCH_CLASSES = 46  # spread evenly over the range in the recipe
 
@@ -55,9 +58,9 @@ class GatedUNet(nn.Module):
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, x: Tensor, mask: Tensor, context: Tensor | float = 0) -> Tensor:
         skips = self.encoder(x)
-        x = self.dilated(skips[-1])
+        x = self.dilated(skips[-1] + context)
         for level in reversed(range(len(skips))):
             if level < len(skips) - 1:
                 x = F.interpolate(self.narrow[level](x), scale_factor=2.0) + skips[level]
@@ -86,6 +89,33 @@ class Outpainter(nn.Module):
             colour = torch.tanh(output[:, :3])
         roles = {"roles": torch.sigmoid(output[:, 3:])} if self.style.roles else {}
         return {"completed": image + colour * mask} | roles
+
+
+class GuidedOutpainter(nn.Module):
+    """The same at a quarter of the size, told by a frozen scene network what the known part shows."""
+
+    DROPPED = 0.3  # of the scene's features, which would otherwise name each training panorama
+
+    def __init__(self, style: Network) -> None:
+        super().__init__()
+        self.scene = cylindrical(SceneNetwork(Network(style.scene_widths, style.scene_blocks))).requires_grad_(False)
+        self.context = nn.Conv2d(FEATURES, style.widths[-1], 1)
+        self.unet = GatedUNet(style, style.widths, 7 + len(CLASSES), 6)
+
+    def forward(self, image: Tensor, mask: Tensor) -> dict[str, Tensor]:
+        image = image * (1 - mask)
+        scene = self.scene(image, mask)
+        small, known, seen = F.avg_pool2d(image, 4), F.avg_pool2d(1 - mask, 4), F.avg_pool2d(1 - mask, 32)
+        gist = (scene["features"] * seen).mean((2, 3), keepdim=True) / (seen.mean((2, 3), keepdim=True) + 1e-4)
+        context = self.context(F.dropout(torch.tanh(gist / 4), self.DROPPED, self.training))
+        base = latitude_fill(small, known)
+        inputs = [small + base * (1 - known), 2 * (small - base * known), scene["classes"] * known, 1 - known]
+        colour, roles = self.unet(torch.cat(inputs, 1), mask, context).split(3, 1)
+        colour, roles = (
+            F.interpolate(wrap(maps, 1), scale_factor=4.0, mode="bilinear")[..., 4:-4]
+            for maps in (base + colour, roles.sigmoid())
+        )
+        return {"completed": image + colour * mask, "roles": roles}
 
 
 class Inpainter(nn.Module):
@@ -135,6 +165,8 @@ def build_network(recipe: Recipe) -> nn.Module:
         return SceneNetwork(recipe.network)
     if recipe.task == "horizon":
         return Horizon(recipe.network, recipe.data.height)
+    if recipe.network.scene_widths:
+        return GuidedOutpainter(recipe.network)
     return Outpainter(recipe.network) if recipe.task == "outpaint" else Inpainter(recipe.network)
 
 

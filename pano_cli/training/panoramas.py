@@ -3,7 +3,7 @@
 import hashlib
 import io
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -46,8 +46,13 @@ class PanoramaCache:
         if missing := [width for width in self.widths if not self._file(index, width).exists()]:
             panorama = read_panorama(self.paths[index])
             for width in missing:
-                np.save(stream := io.BytesIO(), resize(panorama, width, width // 2))
-                write_atomically(self._file(index, width), stream.getbuffer())
+                _save(self._file(index, width), resize(panorama, width, width // 2))
+
+    def derived(self, index: int, width: int, name: str, make: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Something that is slow to make from a panorama, made once."""
+        if not (path := self._file(index, width).with_suffix(f".{name}.npy")).exists():
+            _save(path, make(np.array(self.load(index, width))))
+        return np.load(path)
 
     def choose(self, rng: np.random.Generator) -> int:
         return min(int(np.searchsorted(self.cumulative, rng.random())), len(self.paths) - 1)
@@ -61,6 +66,11 @@ class PanoramaCache:
 
     def _file(self, index: int, width: int) -> Path:
         return self.cache / f"{self.keys[index]}-{width}.npy"
+
+
+def _save(path: Path, array: np.ndarray) -> None:
+    np.save(stream := io.BytesIO(), array)
+    write_atomically(path, stream.getbuffer())
 
 
 def _key(path: Path) -> str:

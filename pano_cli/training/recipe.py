@@ -25,6 +25,9 @@ class Network:
     roles: bool = False  # outpaint: also predict sky, ground and contrast
     coarse_widths: list[int] = field(default_factory=list)  # inpaint: the first stage
     attention_level: int = 0  # inpaint: where contextual attention runs
+    # outpaint: the `widths` and `blocks` of a frozen copy of the shipped scene network, which then guides it
+    scene_widths: list[int] = field(default_factory=list)
+    scene_blocks: list[int] = field(default_factory=list)
     backbone: str = ""  # scene: the pretrained MobileNetV3 that a new run starts from; `widths` are the decoder's
 
 
@@ -79,6 +82,7 @@ class Recipe:
         levels, inpaints = len(network.widths), self.task == "inpaint"
         scenes = self.task == "scene"
         multiple = max(network.fold * 2 ** max(levels - 1, 0), 32 if (inpaints and network.prefill) or scenes else 1)
+        multiple *= 4 if network.scene_widths else 1
         sizes = [
             *network.widths,
             *network.dilations,
@@ -103,6 +107,7 @@ class Recipe:
             "`horizons` are the examples of the horizon task alone": (self.task == "horizon")
             == (data.examples == "horizons"),
             "`scenes` are the examples of the scene task alone": scenes == (data.examples == "scenes"),
+            "network.scene_widths needs network.prefill": network.prefill or not network.scene_widths,
             "a scene network has four levels and square examples": not scenes
             or (levels == 4 and data.width == data.height),
         }

@@ -1,24 +1,23 @@
-"""Self-supervised targets: which pixels of a panorama look like its own sky or ground, and how busy each is."""
+"""What the outpainter learns besides colour: where a whole panorama is open overhead, is ground, and is busy."""
 
+import cv2
 import numpy as np
 
-from pano_cli.jobs.appearance import appearance_bins, histogram
+from pano_cli.jobs.find.classes import CEILING, GROUND, SKY
+from pano_cli.jobs.find.scene import classify
+from pano_cli.jobs.outpaint.forecast import GRID
 from pano_cli.pixels.filters import local_contrast
+from pano_cli.runtime import load_model
+from pano_cli.sphere.resample import resize
+
+CLASSIFIED_WIDTH = 640
 
 
-def roles_of(panorama: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    """Three channels in [0, 1]: sky, ground and contrast.
-
-    A pixel is sky as far as its look is as common overhead as near the horizon, so a ceiling or a forest's canopy
-    is sky too, and a tree against blue is not. Ground is the same, underfoot.
-    """
-    bins = appearance_bins(panorama)
-    pitch = 90 - (np.arange(len(panorama))[:, None] + 0.5) * 180 / len(panorama)
-
-    def share(low: float, high: float) -> np.ndarray:
-        chosen = bins[valid & (pitch > low) & (pitch < high)]
-        return histogram(chosen)[bins] / len(chosen)
-
-    sky = share(42, 78) / (share(0, 35) + 1e-6) * (pitch > 0)
-    ground = share(-78, -38) / (share(-32, 0) + 1e-6) * (pitch < 0)
-    return np.dstack([np.minimum(sky, 1), np.minimum(ground, 1), local_contrast(panorama)])
+def roles_of(panorama: np.ndarray) -> np.ndarray:
+    """Bytes at the panorama's size: sky or ceiling and ground, as the shipped scene network sees them, and contrast."""
+    seen = cv2.resize(panorama, (CLASSIFIED_WIDTH, CLASSIFIED_WIDTH // 2))
+    classes = classify(seen, None, load_model("scene", None, "cpu"), wraps=True)
+    open_areas = np.dstack([classes[..., SKY] + classes[..., CEILING], classes[..., GROUND]])
+    contrast = local_contrast(resize(panorama, GRID.width, GRID.height))
+    roles = np.dstack([resize(open_areas, GRID.width, GRID.height), contrast])
+    return cv2.convertScaleAbs(cv2.resize(roles, panorama.shape[1::-1]), alpha=255)

@@ -26,6 +26,7 @@ STAGES = (
 TAPPED = 1, 2, 4, 5  # the stages that the decoder reads, at 1/4 to 1/32 of the picture
 FROZEN = 2  # the first stages are general enough, and cost the most to train
 FIRST_SWISH = 3
+FEATURES = STAGES[-1][-1][2]
 
 
 class NormalisedConv(nn.Conv2d):
@@ -141,7 +142,8 @@ class SceneNetwork(nn.Module):
 
     def forward(self, image: Tensor, mask: Tensor) -> dict[str, Tensor]:
         image = (image - self.mean) / self.spread * (1 - mask)
-        maps = [read(features) for read, features in zip(self.read, self.backbone(image), strict=True)]
+        features = self.backbone(image)
+        maps = [read(tapped) for read, tapped in zip(self.read, features, strict=True)]
         maps[0] = maps[0] + self.detail(image)
         x = maps[-1]
         for level in reversed(range(len(maps))):
@@ -151,4 +153,5 @@ class SceneNetwork(nn.Module):
                 x = x + block(F.relu(x))
         logits = self.head(F.relu(x))
         surfaces, things = logits.split([SURFACES, len(CLASSES) - SURFACES], 1)
-        return {"logits": logits, "classes": torch.cat([surfaces.softmax(1), things.sigmoid()], 1)}
+        classes = torch.cat([surfaces.softmax(1), things.sigmoid()], 1)
+        return {"logits": logits, "features": features[-1], "classes": classes}

@@ -45,6 +45,9 @@ class Trainer:
             self.optimisers["critic"] = torch.optim.Adam(self.critics.parameters(), schedule.critic_rate, (0.5, 0.9))
 
     def learn(self, batch: Batch) -> dict[str, float]:
+        torch.manual_seed(
+            self.recipe.schedule.seed + self.step
+        )  # so that a resumed run draws what an unbroken one would
         batch = {key: value.to(self.device, non_blocking=True) for key, value in batch.items()}
         loss, schedule = self.recipe.loss, self.recipe.schedule
         progress = self.step / schedule.steps

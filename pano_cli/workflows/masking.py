@@ -17,6 +17,7 @@ from pano_cli.runtime import load_model
 from pano_cli.workflows.delivery import Delivery, Destination, Progress, Result, Source, unreported
 from pano_cli.workflows.options import MaskOptions
 from pano_cli.workflows.retouching import Retouch
+from pano_cli.workflows.stitching import find_stitches, mend_stitches
 
 
 def mask(source: Source, destination: Destination, options: MaskOptions, progress: Progress = unreported) -> Result:
@@ -27,6 +28,7 @@ def mask(source: Source, destination: Destination, options: MaskOptions, progres
     progress("Reading", 0)
     work = Retouch.open(source)
     chosen, result = select(work, options, progress)
+    chosen = mend_stitches(work, find_stitches(work, options), options, chosen, result)
     progress("Writing", 0.8)
     # A partial panorama's mask says where it lies, so that it converts as its picture does.
     metadata = gpano.as_sphere(Metadata(), work.sphere) if work.sphere else Metadata()
@@ -72,7 +74,9 @@ def _named_things(work: Retouch, options: MaskOptions, result: Result) -> np.nda
     pixels = work.picture.pixels
     chart = work.sphere or flat_chart(*pixels.shape[1::-1])
     networks = load_pretrained(Path(options.detect_models) if options.detect_models else None, options.device)
-    found, things = find_things(pixels, chart, not work.sphere, options.remove, *networks)
+    found, things = find_things(
+        pixels, chart, not work.sphere, options.remove, *networks, load_model("scene", None, options.device)
+    )
     result.facts["found"] = []
     for thing in things:
         place = {"yaw": round(thing.aim.yaw, 1), "pitch": round(thing.aim.pitch, 1), "radius": round(thing.radius, 1)}

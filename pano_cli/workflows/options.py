@@ -28,9 +28,9 @@ def _within(name: str, values: Any, span: tuple[float, float]) -> Rules:
         yield broken, f"{name} takes a number from {span[0]:g} to {span[1]:g}, not {value}"
 
 
-def _circles(name: str, circles: Sequence[Circle]) -> Rules:
+def _circles(name: str, circles: Sequence[Circle], radii: tuple[float, float] = RADIUS) -> Rules:
     for circle in circles:
-        for part, value, span in zip(("YAW", "PITCH", "DEG"), circle, (YAW, PITCH, RADIUS), strict=True):
+        for part, value, span in zip(("YAW", "PITCH", "DEG"), circle, (YAW, PITCH, radii), strict=True):
             yield from _within(f"{name}'s {part}", value, span)
 
 
@@ -113,6 +113,8 @@ class MaskOptions(NetworkOptions):
     nadir: float | Literal["auto"] | None = None
     zenith: float | None = None
     regions: Sequence[Circle] = ()
+    seams: Sequence[float | Literal["auto"]] = ()
+    mends: Sequence[Circle] = ()
     remove: Sequence[str] = ()
     detect_models: Path | str | None = None
 
@@ -123,7 +125,7 @@ class MaskOptions(NetworkOptions):
 
     @property
     def needs_sphere(self) -> bool:
-        return bool(self.circles or self.nadir)
+        return bool(self.circles or self.nadir or self.seams or self.mends)
 
     def _rules(self) -> Rules:
         yield from super()._rules()
@@ -132,23 +134,20 @@ class MaskOptions(NetworkOptions):
         yield from _within("--nadir", None if self.nadir == "auto" else self.nadir, RADIUS)
         yield from _within("--zenith", self.zenith, RADIUS)
         yield from _circles("--region", self.regions)
+        yield from _within("--seam", [yaw for yaw in self.seams if yaw != "auto"], YAW)
+        yield from _circles("--mend", self.mends, (0.5, 30))
         for name in self.remove:
             yield name not in CLASSES, f"--remove does not know {name!r}; it knows {', '.join(CLASSES)}"
 
 
 @dataclass(frozen=True, kw_only=True)
 class InpaintOptions(MaskOptions, GeneratorOptions):
-    seams: Sequence[float | Literal["auto"]] = ()
     via: Route = "view"
     preview: Path | str | None = None
 
     @property
     def needs_sphere(self) -> bool:
-        return super().needs_sphere or bool(self.seams) or self.via in ("cube", "tangent")
-
-    def _rules(self) -> Rules:
-        yield from super()._rules()
-        yield from _within("--seam", [yaw for yaw in self.seams if yaw != "auto"], YAW)
+        return super().needs_sphere or self.via in ("cube", "tangent")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,7 +33,7 @@ class Retouch:
         metadata = picture.metadata.declaring_generated() if self.generated else picture.metadata
         metadata = gpano.as_sphere(metadata, self.sphere) if self.sphere else metadata
         encoding = delivery.encoding(picture.format, lossy=False)
-        keeps_blocks = bool(picture.jpeg) and encoding.format == "jpg" and not encoding.quality
+        keeps_blocks = bool(picture.jpeg) and encoding.format == "jpg" and not (encoding.quality or self.changed.all())
         if not (keeps_blocks and can_patch()):
             delivery.write(encode(picture.pixels, metadata, encoding))
             return ["jpeglib is not installed, so all of the JPEG was encoded again"] * keeps_blocks

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,12 +22,13 @@ class Thing:
     name: str
     score: float
     rim: np.ndarray  # (3, point): unit rays round its box
+    cut: bool = False  # by the edge of the view that it was found in
 
-    @property
+    @cached_property
     def aim(self) -> Aim:
         return Aim.toward(self.rim.mean(1))
 
-    @property
+    @cached_property
     def radius(self) -> float:
         """In degrees."""
         return math.degrees(math.acos(np.clip((self.aim.forward @ self.rim).min(), -1, 1)))
@@ -41,18 +43,20 @@ class Thing:
         return np.array([points.min(0), points.max(0)])
 
     def degrees_from(self, other: "Thing") -> float:
-        return math.degrees(math.acos(min(self.aim.forward @ other.aim.forward, 1)))
+        return self.aim.degrees_from(other.aim)
 
-    def is_same_as(self, other: "Thing") -> bool:
+    def adds_nothing_to(self, other: "Thing") -> bool:
+        """Whether this is the other again, or a part of it."""
         misfit = self.degrees_from(other) + abs(self.radius - other.radius)
-        return self.name == other.name and misfit < 0.2 * self.radius
+        return self.name == other.name and (misfit < 0.3 * self.radius or (self.cut and self.touches(other)))
 
     def touches(self, other: "Thing") -> bool:
-        """Whether this thing's middle lies in or beside the other's box."""
+        """Whether this is the smaller, and their boxes meet."""
+        if self.radius > other.radius or self.degrees_from(other) > self.radius + other.radius:
+            return False
         view = other.view(100)
-        (first, last), middle = other.corners_in(view), self.corners_in(view).mean(0)
-        reach = np.ptp(self.corners_in(view), axis=0) / 2
-        return bool(self.radius < other.radius and (middle > first - reach).all() and (middle < last + reach).all())
+        (first, last), (own_first, own_last) = other.corners_in(view), self.corners_in(view)
+        return bool((own_last > first).all() and (own_first < last).all())
 
 
 def horizon_band(width: int) -> Equirect:
@@ -63,23 +67,15 @@ def horizon_band(width: int) -> Equirect:
 
 def detect(rgb: np.ndarray, chart: Chart, views: Iterable[Chart], detector: Detector, least: float) -> list[Thing]:
     """What scores at least `least` in any of the views, once each, the surest first."""
-    found = [
-        _placed(detection, view)
-        for view in views
-        for detection in detector(reproject(rgb, chart, view), least)
-        if not _is_seen_whole_elsewhere(detection, view)
-    ]
+    return distinct([_placed(found, view) for view in views for found in detector(reproject(rgb, chart, view), least)])
+
+
+def distinct(found: list[Thing]) -> list[Thing]:
     things: list[Thing] = []
-    for thing in sorted(found, key=lambda thing: -thing.score):
-        if not any(thing.is_same_as(other) for other in things):
+    for thing in sorted(found, key=lambda thing: (thing.cut, -thing.score)):
+        if not any(thing.adds_nothing_to(other) and other.score > thing.score - 0.1 for other in things):
             things.append(thing)
-    return things
-
-
-def _is_seen_whole_elsewhere(detection: Detection, view: Chart) -> bool:
-    left, right = detection.corners[:, 0] * view.width
-    repeated = view.width - view.period if view.period else 0
-    return bool((left < 4 and right < repeated) or (right > view.width - 4 and left > view.width - repeated))
+    return sorted(things, key=lambda thing: -thing.score)
 
 
 def _placed(detection: Detection, view: Chart) -> Thing:
@@ -87,7 +83,9 @@ def _placed(detection: Detection, view: Chart) -> Thing:
     shares = np.concatenate([np.stack(np.broadcast_arrays(*xy), 1) for e in (0, 1) for xy in ((along, e), (e, along))])
     first, last = detection.corners
     x, y = ((first + shares * (last - first)) * (view.width, view.height) - 0.5).T
-    return Thing(detection.name, detection.score, unit(view.rays(x, y)))
+    return Thing(
+        detection.name, detection.score, unit(view.rays(x, y)), cut=bool(first.min() < 0.01 or last.max() > 0.99)
+    )
 
 
 def outline(things: Iterable[tuple[Thing, np.ndarray, Chart]], segmenter: Segmenter, across: int) -> Iterator[Outlines]:

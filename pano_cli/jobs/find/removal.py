@@ -1,74 +1,129 @@
 """A mask of everything of some classes, with what each carries and the shadow that it stands in."""
 
+import math
 from collections.abc import Collection
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from pano_cli.jobs.find.objects import Thing, detect, horizon_band, outline
+from pano_cli.jobs.find.classes import GROUND
+from pano_cli.jobs.find.objects import Thing, detect, distinct, outline
+from pano_cli.jobs.find.scene import classify
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.channels import to_rgb8
-from pano_cli.pixels.filters import blur_where, distance_to, without_gaps
+from pano_cli.pixels.filters import dilate, distance_to, without_gaps
 from pano_cli.pretrained.networks import Detector, Outlines, Segmenter
+from pano_cli.runtime import Model
 from pano_cli.sphere.charts import Chart, Equirect, Stereographic
 from pano_cli.sphere.resample import reproject, resize
 from pano_cli.sphere.rotation import Aim
 
-SEARCHED_WIDTH, PHOTO_SIDE = 1760, 1100  # pixels that the detector is shown: of a whole turn, and of a flat photo
-UNDERFOOT = Stereographic(800, 800, 110, aim=Aim(0, -90))
-LEAST_SCORE, LEAST_CARRIED_SCORE = 0.8, 0.5
-CARRIED = {"backpack", "handbag", "suitcase", "umbrella", "cell-phone"}
+# The detector reads neither a whole ERP nor anyone upside down. These overlap, and show people heads up, underfoot too.
+VIEWS = [Stereographic(736, 640, 118, aim=Aim(yaw, -12)) for yaw in (0, 90, 180, 270)]
+VIEWS += [Stereographic(512, 448, 84, aim=Aim(yaw, -72)) for yaw in (0, 120, 240)]
+PHOTO_SIDE = 1100  # pixels of a flat photo that the detector is shown
+SUSPECTED, SURE = 0.2, 0.85  # the detector's scores; what lies between gets a closer look
+CLOSER_LOOKS, CLOSER_SIDE = 6, 320
+SURE_OFF_THE_GROUND = 0.985  # a person who does not reach below the horizon is more often a portrait
+CARRIED, SURE_CARRIED = {"backpack", "handbag", "suitcase", "umbrella", "cell-phone"}, 0.5
 SIDE = 512  # of the view in which each thing's mask is drawn
-MARGIN = 0.022  # of that view: hair, fingers and motion blur
-SHADOW_REACH, SHADOW_DARKNESS = 0.2, 0.88  # as shares of the thing's height, and of the floor's brightness
+MARGIN = 0.016  # of that view: hair, fingers and motion blur
+CONTACT_REACH, CAST_REACH = 0.1, 1.8  # of shadows, in heights of the thing
+CONTACT_DARKNESS, CAST_DARKNESS = 0.8, 0.62  # of the floor's brightness
 
 
 def find_things(
-    image: np.ndarray, chart: Equirect, flat: bool, names: Collection[str], detector: Detector, segmenter: Segmenter
+    image: np.ndarray,
+    chart: Equirect,
+    flat: bool,
+    names: Collection[str],
+    detector: Detector,
+    segmenter: Segmenter,
+    scene: Model,
 ) -> tuple[np.ndarray, list[Thing]]:
     """The mask and what is in it. A `flat` photo's chart is the tiny crop that stands for it."""
     rgb = to_rgb8(image)
-    views: list[Chart] = [chart.scaled(PHOTO_SIDE / max(chart.width, chart.height))]
-    if not flat:
-        views = [horizon_band(SEARCHED_WIDTH), UNDERFOOT]
-    searched = chart.scaled(min(1, 1.5 * max(view.density for view in views) / chart.density))
-    seen = detect(resize(rgb, searched.width, searched.height), searched, views, detector, LEAST_CARRIED_SCORE)
-    things = [thing for thing in seen if thing.name in names and thing.score >= LEAST_SCORE]
-    people = [thing for thing in things if thing.name == "person"]
-    things += [bag for bag in seen if bag.name in CARRIED and bag not in things and any(map(bag.touches, people))]
+    things = _wanted(rgb, chart, flat, names, detector)
     mask = np.zeros(image.shape[:2], bool)
-    across = 1 if len(things) == 1 else 2 if len(things) <= 8 else 3
-    for thing, answer in zip(
-        things, outline(((thing, rgb, chart) for thing in things), segmenter, across), strict=True
-    ):
+    kept = []
+    across = min(math.ceil(math.sqrt(len(things))), 3) or 1
+    for thing, answer in zip(things, outline(((t, rgb, chart) for t in things), segmenter, across), strict=True):
         view = thing.view(SIDE)
         body = _body(answer, thing.corners_in(view) * SIDE)
-        if body.any():
-            shadow = _contact_shadow(reproject(rgb, chart, view, "linear", antialias=False), body)
-            whole = without_gaps(distance_to(body | shadow) < max(MARGIN * SIDE, 2 * view.density / chart.density))
-            mask |= reproject(whole.view(np.uint8), view, chart, "nearest").view(bool)
-    return mask, things
+        if body.any() and reproject(mask.view(np.uint8), chart, view, "nearest")[body].mean() < 0.9:
+            kept.append(thing)
+            for part, seen_in in ((body, view), _shadow(rgb, chart, body, view, scene)):
+                margin = max(
+                    MARGIN * SIDE * seen_in.least_density / view.least_density, 2 * seen_in.density / chart.density
+                )
+                grown = cv2.GaussianBlur(without_gaps(distance_to(part) < margin) * np.uint8(255), (0, 0), 1)
+                mask |= reproject(grown, seen_in, chart, "linear", antialias=False) > 100
+    return mask, kept
+
+
+def _wanted(rgb: np.ndarray, chart: Equirect, flat: bool, names: Collection[str], detector: Detector) -> list[Thing]:
+    views: list[Chart] = [chart.scaled(PHOTO_SIDE / max(chart.width, chart.height))] if flat else [*VIEWS]
+    views = [view for view in views if chart.contains(*chart.locate(view.resized(16, 16).grid())).any()]
+    small = chart.scaled(min(1, 1.1 * (views or [chart])[0].density / chart.density))
+    seen = detect(resize(rgb, small.width, small.height), small, views, detector, SUSPECTED)
+    sure = [thing for thing in seen if thing.name in names and thing.score >= SURE]
+    doubtful = [thing for thing in seen if thing.name in names and thing.score < SURE and not thing.cut]
+    doubtful = [thing for thing in doubtful if flat or not _hangs(thing)]
+    for thing in sorted(doubtful, key=lambda thing: -thing.score * min(thing.radius, 8))[:CLOSER_LOOKS]:
+        close = thing.view(CLOSER_SIDE)
+        closer = [replace(close, fov=min(1.5 * close.fov, 120))]
+        again = detect(reproject(rgb, chart, fine := closer[0].scaled(2), antialias=False), fine, closer, detector, 0.9)
+        sure += [other for other in again if other.name == thing.name and other.degrees_from(thing) < thing.radius / 2]
+    things = [thing for thing in distinct(sure) if flat or thing.score > SURE_OFF_THE_GROUND or not _hangs(thing)]
+    people = [thing for thing in things if thing.name == "person"]
+    bags = [bag for bag in seen if bag.name in CARRIED - set(names) and bag.score > SURE_CARRIED]
+    return things + [bag for bag in bags if any(map(bag.touches, people))]
+
+
+def _hangs(thing: Thing) -> bool:
+    return thing.name == "person" and -thing.rim[1].min() < 0.3 * np.ptp(thing.rim[1])
 
 
 def _body(answer: Outlines, corners: np.ndarray) -> np.ndarray:
-    """All that the good outlines take in, inside the box: too much is repaired, but too little leaves a limb."""
+    """The outline that fills the box best, with what any like it adds: too little would leave a limb."""
     (left, top), (right, bottom) = corners + 2 * MARGIN * SIDE * np.array([[-1], [1]])
-    logits = cv2.resize(answer.logits[answer.scores > 0.85 * answer.scores.max()].max(0), (SIDE, SIDE))
     y, x = np.ogrid[:SIDE, :SIDE]
-    return (logits > -1) & (x > left) & (x < right) & (y > top) & (y < bottom)
+    masks = [cv2.resize(logits, (SIDE, SIDE)) > 0 for logits in answer.logits]
+    inside = (x > left) & (x < right) & (y > top) & (y < bottom)
+    heights = [Box.around(mask & inside).height * np.mean(inside[mask]) if mask.any() else 0 for mask in masks]
+    best = masks[int(np.argmax(answer.scores * heights))]
+    body = np.any([mask for mask in masks if (mask & ~best).sum() <= 0.15 * best.sum()], 0) & inside
+    _, parts, stats, _ = cv2.connectedComponentsWithStats(body.view(np.uint8))
+    return body & (stats[:, cv2.CC_STAT_AREA] > 0.01 * body.sum())[np.asarray(parts, np.int32)]
 
 
-def _contact_shadow(rgb: np.ndarray, body: np.ndarray) -> np.ndarray:
-    """What is darker than the floor round it, near the lowest part of the body, and joined to that."""
+def _shadow(
+    rgb: np.ndarray, chart: Chart, body: np.ndarray, view: Stereographic, scene: Model
+) -> tuple[np.ndarray, Stereographic]:
+    """The dark floor at the body's feet, and any crisp shadow that starts there and ends. In a view of its own."""
     box = Box.around(body)
-    feet = body & (np.arange(SIDE)[:, None] > box.top + 0.88 * box.height)
-    apart, reach = distance_to(feet), SHADOW_REACH * box.height
-    light = cv2.blur(rgb, (5, 5)).mean(2, keepdims=True, dtype=np.float32)
-    floor = blur_where(light, (apart > reach / 2) & (apart < 1.5 * reach) & ~body, reach)
-    dark = (
-        (light < SHADOW_DARKNESS * floor)[..., 0]
-        & (apart < reach)
-        & (np.arange(SIDE)[:, None] > box.top + 0.85 * box.height)
-    )
-    parts = cv2.connectedComponents((dark | feet).view(np.uint8))[1]
-    return np.isin(parts, np.unique(parts[feet])) | (apart < 0.02 * box.height)
+    lowest = body & (np.arange(SIDE)[:, None] > box.top + 0.88 * box.height - 1)
+    y, x = np.argwhere(lowest).mean(0)
+    fov = min(2 * CAST_REACH * box.height / SIDE * view.fov, 150)
+    floor = Stereographic(SIDE, SIDE, fov, aim=Aim.toward(view.rays(x, y)))
+    body, feet = (reproject(mask * np.uint8(255), view, floor, "linear") > 60 for mask in (body, lowest))
+    height, apart = Box.around(body).height, distance_to(feet)
+    pixels = reproject(rgb, chart, floor, "linear", antialias=False)
+    light = cv2.blur(pixels, (3, 3)).mean(2)
+    ground = (resize(classify(resize(pixels, 256, 256), None, scene), SIDE, SIDE)[..., GROUND] > 0.6) & ~body
+    if not (around := ground & (apart < 4 * CONTACT_REACH * height)).any():
+        return feet, floor
+    usual = np.percentile(light[around], 60)
+    shadow = feet | (ground & (light < CONTACT_DARKNESS * usual) & (apart < CONTACT_REACH * height))
+    dark = cv2.morphologyEx(((light < CAST_DARKNESS * usual) & ~body).view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2)))
+    parts = cv2.connectedComponents(dark)[1]
+    for number in np.setdiff1d(parts[dilate(feet, 2 + height // 30)], [0]):
+        part = parts == number
+        # Furniture is not ground, a tree's shade goes on, and soft shade has no lit floor all round it.
+        beside = dilate(part, 5) & ~dilate(part | body, 2)
+        ends = part.sum() < 1.5 * body.sum() and apart[part].max() < 0.45 * SIDE and beside.any()
+        if ends and ground[part].mean() > 0.8 and np.mean(light[beside] > CONTACT_DARKNESS * usual) > 0.7:
+            shadow |= part
+    parts = cv2.connectedComponents(dilate(shadow, 2 + height // 30).view(np.uint8))[1]
+    return shadow & np.isin(parts, parts[feet]), floor

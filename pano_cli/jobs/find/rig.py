@@ -18,12 +18,12 @@ DOWN = Aim(0, -90)
 GRID = Stereographic(896, 896, 160, aim=DOWN)  # that the mask is drawn on
 # A helmet needs the wide view to be seen whole, and a thin leg the close one to be seen at all.
 VIEWS = GRID.resized(352, 352), Stereographic(352, 352, 80, aim=DOWN)
-SURE, LIKELY = 0.85, 0.35  # the network's belief that starts a rig, and that carries it on
+SURE, SURE_LARGE, LIKELY = 0.85, 0.7, 0.35  # the network's belief that starts a rig, and that carries it on
 UNDERFOOT = 14  # degrees from the nadir within which a rig must start
 LEAST_AREA = 4  # square degrees of it that must be sure
 LINK = 2.5  # degrees; parts this near each other are one rig
 CLOSE_REACH, COARSE = 34, 7  # degrees: how far the close view sees well, and how wrong the wide one can be
-MARGIN = 0.9  # degrees
+MARGIN = 1.2  # degrees
 
 
 def find_rig(image: np.ndarray, chart: Equirect, model: Model) -> np.ndarray:
@@ -31,12 +31,13 @@ def find_rig(image: np.ndarray, chart: Equirect, model: Model) -> np.ndarray:
     wide, close = (_belief(image, chart, view, model) for view in VIEWS)
     off_centre = np.degrees(np.arccos(-GRID.grid()[1].clip(-1, 1)))
     pixel = math.degrees(1 / GRID.least_density)
-    sure = ((wide + close) / 2 > SURE) & (off_centre < UNDERFOOT)
+    # The wide view's outline is coarse, so it overrules the close one only where it is sure of something large.
+    large = cv2.erode(wide, np.ones((round(COARSE / pixel),) * 2, np.uint8)) > SURE_LARGE
+    sure = (((wide + close) / 2 > SURE) | large) & (off_centre < UNDERFOOT)
     mask = np.zeros(image.shape[:2], np.uint8)
     if np.count_nonzero(sure) * pixel**2 >= LEAST_AREA:
-        # The wide view's outline is coarse, so it only adds to the close one where it is sure of something large.
-        large = cv2.erode(wide, np.ones((round(COARSE / pixel),) * 2, np.uint8)) > SURE
-        likely = (close > LIKELY) | large | ((wide > LIKELY) & (off_centre > CLOSE_REACH))
+        fills_close_view = large.any() and close[large].mean() < SURE
+        likely = (close > LIKELY) | large | ((wide > LIKELY) & ((off_centre > CLOSE_REACH) | fills_close_view))
         parts = cv2.connectedComponents((distance_to(likely) < LINK / 2 / pixel).view(np.uint8))[1]
         rig = without_gaps(distance_to(likely & np.isin(parts, np.unique(parts[sure]))) < MARGIN / pixel)
         reproject(cv2.GaussianBlur(rig * np.uint8(255), (0, 0), 1), GRID, chart, "linear", mask, antialias=False)

@@ -16,14 +16,16 @@ MOST_ROWS = 24
 
 
 class Preview:
-    """Made before the repair. Shows the largest holes, one to a row, and then any seams."""
+    """Made before the repair. Shows the largest holes, one to a row, and then `places`: aims, with degrees across."""
 
-    def __init__(self, image: np.ndarray, mask: np.ndarray, chart: Equirect | None, seams: list[float]) -> None:
+    def __init__(
+        self, image: np.ndarray, mask: np.ndarray, chart: Equirect | None, places: list[tuple[Aim, float]]
+    ) -> None:
         self.chart = chart or flat_chart(*mask.shape[::-1])
         holes = sorted(find_holes(mask, self.chart), key=lambda hole: -hole.area)[:MOST_ROWS]
         least = SIDE / 2 / self.chart.density
         frames = [(hole.aim, math.degrees(min(max(3.2 * hole.radius, least), 4.5))) for hole in holes]
-        frames += [(Aim(yaw), 90) for yaw in seams]
+        frames += places
         self.frames = frames or [(Aim(), min(90, self.chart.span[0]))]
         self.before = self._views(image)
 

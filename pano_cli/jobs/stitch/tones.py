@@ -18,11 +18,11 @@ SEARCH = 1.0  # degrees either side of a given yaw
 
 
 @dataclass(frozen=True)
-class Seam:
+class Step:
     column: int  # the first on its right
     blend: int  # half the width of the fade between its sides, in columns
     yaw: float
-    step: float  # how much brighter its right side is: 0.1 is 10%
+    size: float  # how much brighter its right side is: 0.1 is 10%
 
 
 class ColumnTones:
@@ -68,11 +68,15 @@ class ColumnTones:
             evidence[: 4 * blend + 4] = evidence[-4 * blend - 4 :] = 0
         return evidence
 
-    def seam_at(self, column: int, blend: int) -> Seam:
+    def step_at(self, column: int, blend: int) -> Step:
         column %= self.chart.width
-        yaw = (self.chart.left * 360 + column / self.per_degree) % 360
-        step = float(np.exp(self.usual_step(column, blend).mean()) - 1)
-        return Seam(column, blend, round(yaw - 180 if yaw else 180, 2), round(step, 4))
+        size = float(np.exp(self.usual_step(column, blend).mean()) - 1)
+        return Step(column, blend, self.yaw_of(column), round(size, 4))
+
+    def yaw_of(self, column: int) -> float:
+        """Of its left edge; the picture's own edge is at 180."""
+        yaw = (self.chart.left * 360 + int(column) / self.per_degree) % 360
+        return round(yaw - 180 if yaw else 180, 2)
 
     def usual_step(self, column: int, blend: int) -> np.ndarray:
         """For each channel, over the rows that are not burnt out."""
@@ -81,13 +85,13 @@ class ColumnTones:
         usable = logs[:, [reach - blend - 1, reach + blend]].max((1, 2)) < math.log(0.99)
         return np.median(self.steps(blend, logs)[usable if usable.any() else slice(None), reach], 0)
 
-    def fade(self, seam: Seam, offsets: np.ndarray) -> np.ndarray:
+    def fade(self, step: Step, offsets: np.ndarray) -> np.ndarray:
         """From -0.5 on the left of a seam to 0.5 on its right, at these distances, as the smoothest rows show it."""
-        if not seam.blend or abs(seam.step) < LEAST_STEP:
-            return (offsets / max(seam.blend, 0.5)).clip(-1, 1) / 2
-        places = np.arange(-2 * seam.blend, 2 * seam.blend + 1)
-        logs = self.logs.take(seam.column + np.append(places[0] - 1, places), 1, mode="wrap").mean(2)
-        slopes = np.diff(logs, axis=1) * np.sign(seam.step)
+        if not step.blend or abs(step.size) < LEAST_STEP:
+            return (offsets / max(step.blend, 0.5)).clip(-1, 1) / 2
+        places = np.arange(-2 * step.blend, 2 * step.blend + 1)
+        logs = self.logs.take(step.column + np.append(places[0] - 1, places), 1, mode="wrap").mean(2)
+        slopes = np.diff(logs, axis=1) * np.sign(step.size)
         weights = (slopes.sum(1) > LEAST_STEP / 2) / (slopes.var(1) + 1e-5) + 1e-9
         rise = np.cumsum(np.maximum(np.average(slopes, 0, weights), 1e-9))
         return np.interp(offsets, places + 0.5, rise / rise[-1], left=0).astype(np.float32) - 0.5

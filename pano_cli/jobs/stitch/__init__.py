@@ -1,0 +1,1 @@
+"""Stitching faults: steps in exposure, and lines broken or doubled by parallax."""

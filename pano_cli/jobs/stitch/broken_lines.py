@@ -1,0 +1,151 @@
+"""Finding a cut by a straight edge that stops, and starts again a little to one side."""
+
+import math
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from pano_cli.jobs.stitch.cuts import MOST_JUMP, Cut
+from pano_cli.sphere.charts import Chart
+from pano_cli.sphere.rotation import Aim, rotate
+
+BOOST = 3  # of local contrast: the line detector overlooks a white skirting board on a pale floor
+SHORTEST, LONGEST_RUN = 14, 70  # pixels: of a segment, and of an edge that are read on each side of its break
+LEAST_JUMP = 1.6  # pixels
+PARALLEL = math.cos(math.radians(11))
+SECTION = np.arange(-7, 8, dtype=np.float32)  # pixels across an edge that describe it
+
+
+@dataclass(frozen=True)
+class Break:
+    cut: Cut
+    score: float  # from 0 to 1: how alike the two pieces are, and how plainly each stops
+    length: float  # degrees, of the shorter piece
+    corner: float  # the sharpest edge between their ends, over their own: a real step in a wall has one
+    plainness: float  # the share of all edges round the break that the one broken line accounts for
+
+    @property
+    def likelihood(self) -> float:
+        """That a stitch made it, and not a builder; from 0 to 1."""
+        return self.score**0.5 * self.plainness * min(self.length / 6, 1) ** 0.5 * min(max(1.6 - self.corner, 0), 1)
+
+
+def find_breaks(picture: np.ndarray, view: Chart, most_pairs: int) -> list[Break]:
+    """In a view given as floats from 0 to 255. Only the `most_pairs` likeliest candidates are judged."""
+    per_degree = view.least_density * math.pi / 180
+    starts, ends = _segments(picture)
+    lengths = np.linalg.norm(ends - starts, axis=1)
+    ways = (ends - starts) / lengths[:, None]
+    # The detector gives each segment its bright side on the same hand, so a broken edge's pieces point the same way.
+    first, second = np.nonzero(ways @ ways.T > PARALLEL)
+    way, step = ways[first] + ways[second], starts[second] - ends[first]
+    way /= np.linalg.norm(way, axis=1, keepdims=True)
+    along, aside = (step * way).sum(1), np.abs(step[:, 0] * way[:, 1] - step[:, 1] * way[:, 0])
+    shorter = np.minimum(lengths[first], lengths[second])
+    near = (aside > LEAST_JUMP) & (aside < MOST_JUMP * per_degree) & (np.abs(along) < aside + 2.5 * per_degree)
+    chosen = np.flatnonzero(near & (along > -0.5 * shorter) & (shorter > 0.6 * aside))
+    soft = np.atleast_3d(cv2.GaussianBlur(picture, (0, 0), 0.8))
+    breaks = []
+    # An end that could pair with many lies among ribs or shelves, where no pairing means much.
+    rivals = sum(np.bincount(tips[chosen], minlength=len(lengths))[tips[chosen]] for tips in (first, second))
+    for pair in chosen[np.argsort(-np.minimum(shorter[chosen], LONGEST_RUN) / np.maximum(rivals, 10))[:most_pairs]]:
+        pieces = (
+            (ends[first[pair]], ways[first[pair]], lengths[first[pair]]),
+            (starts[second[pair]], -ways[second[pair]], lengths[second[pair]]),
+        )
+        if found := _judged(soft, pieces, view, per_degree):
+            breaks.append(found)
+    return breaks
+
+
+def _segments(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Starts and ends, in brightness and in the blue that tells paint from concrete, and sea from sky."""
+    planes = [picture.mean(2), picture[..., -1] - picture[..., 0]][: picture.shape[2]]
+    found = [np.zeros((0, 4), np.float32)]
+    for plane in planes:
+        boosted = (BOOST * (plane - cv2.blur(plane, (41, 41))) + 128).clip(0, 255).astype(np.uint8)
+        if (lines := cv2.createLineSegmentDetector(cv2.LSD_REFINE_STD, density_th=0.85).detect(boosted)[0]) is not None:
+            found.append(lines.reshape(-1, 4))
+    lines = np.vstack(found)
+    lines = lines[np.hypot(*(lines[:, 2:] - lines[:, :2]).T) > SHORTEST]
+    return lines[:, :2], lines[:, 2:]
+
+
+def _along(soft: np.ndarray, tip: np.ndarray, way: np.ndarray, steps: np.ndarray, hand: int) -> np.ndarray:
+    """(step, place across, channel): the change of colour across a line, at these distances past its tip."""
+    points = tip + steps[:, None, None] * way + SECTION[:, None] * hand * np.array([-way[1], way[0]])
+    strip = cv2.remap(soft, points.astype(np.float32), None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+    return np.diff(np.atleast_3d(strip), axis=1)
+
+
+def _judged(soft: np.ndarray, pieces: tuple, view: Chart, per_degree: float) -> Break | None:
+    """Each piece is its tip at the break, the way out through that tip, and its length."""
+    tips, sections, stops, blurs = [], [], [], []
+    taper = np.exp(-(((SECTION[1:] - 0.5) / 3) ** 2))[:, None]
+    for (tip, way, length), (other_tip, other_way, _), hand in zip(pieces, pieces[::-1], (1, -1), strict=True):
+        run = int(min(length, LONGEST_RUN))
+        steps = np.arange(-run, LONGEST_RUN // 2 + 10, dtype=np.float32)
+        strip = _along(soft, tip, way, steps, hand) * taper
+        section = strip[: run - 3].mean(0)
+        # A piece that has jumped only a little still shows through in this one's section, so that much is taken off.
+        level = other_tip + other_way * ((tip - other_tip) @ other_way)
+        held, rival = (
+            cv2.blur((lines * section).sum((1, 2))[:, None] / ((section**2).sum() + 1e-3), (1, 3))[:, 0]
+            for lines in (strip, _along(soft, level, -other_way, steps, hand) * taper)
+        )
+        floor = float(np.clip(np.median(rival[max(run - 25, 0) : run - 3]), 0, 0.8)) * (np.linalg.norm(level - tip) < 7)
+        held = (held - floor) / (1 - floor)
+        end = int(np.argmax(np.cumsum(held.clip(0, 1) - 0.5)))  # where it falls below half for good
+        if end > len(steps) - 16 or not view.contains(*(tip + 20 * way)):
+            return None
+        tips.append(tip + steps[end] * way)
+        sections.append(section)
+        stops.append(1 - 2 * max(float(held[end + 5 :].mean()), 0) - float(np.std(held[: run - 3].clip(0, 1.3))) / 2)
+        blurs.append(np.count_nonzero(np.abs(held[max(end - 14, 0) : end + 15] - 0.5) < 0.35))
+    strengths = np.linalg.norm(sections, axis=(1, 2)) + 1e-3
+    likeness = (
+        float((sections[0] * sections[1]).sum() / (strengths.prod() + 0.3)) * (strengths.min() / strengths.max()) ** 0.3
+    )
+    way = (pieces[0][1] - pieces[1][1]) / np.linalg.norm(pieces[0][1] - pieces[1][1])
+    normal, step, middle = np.array([-way[1], way[0]]), tips[1] - tips[0], (tips[0] + tips[1]) / 2
+    along, aside = float(step @ way), float(step @ normal)
+    score = max(likeness, 0) ** 2 * max(min(stops), 0) * float(pieces[0][1] @ -pieces[1][1]) ** 8
+    if score < 0.2 or abs(aside) < LEAST_JUMP or abs(along) > abs(aside) + 2 * per_degree:
+        return None
+    # A long jump shows which way the cut runs. A short one does not, and is then taken to be square.
+    lean = float(np.clip(along * aside / (aside**2 + (0.8 * per_degree) ** 2), -1, 1))
+    down = (normal + lean * way) / math.hypot(1, lean)
+    spare = abs(float(step @ (down[1], -down[0])))
+    between = np.linspace(tips[0], tips[1], 7)[2:-2]
+    corner = (
+        np.mean([np.linalg.norm(_along(soft, at, down, np.zeros(1), 1) * taper) for at in between]) / strengths.min()
+    )
+    plainness = _plainness(soft, tips, way, abs(aside) + 9, max(blurs) / 3 + spare / 2 + 1)
+    aim = Aim.toward(view.rays(*middle))
+    x, y, _ = rotate(aim.matrix.T, view.rays(*(middle + down)))
+    aim = replace(aim, roll=math.degrees(math.atan2(-x, -y)))
+    scale = math.degrees(np.linalg.norm(np.diff(_unit(view, np.array([middle, middle + down])), axis=1)))
+    gap = (spare / 2 + 0.6 * min(blurs) + 0.5) * scale
+    cut = Cut(aim, np.zeros(1), np.zeros(1), aside * math.hypot(1, lean) * scale, gap, (0, 0))
+    return Break(cut, score, min(pieces[0][2], pieces[1][2]) * scale, float(corner), plainness)
+
+
+def _plainness(soft: np.ndarray, tips: list[np.ndarray], way: np.ndarray, half: float, margin: float) -> float:
+    """A window, a frame or a step has further edges at its corners, and differs on its two sides. A cut has neither."""
+    across = np.arange(-half, half, dtype=np.float32)[:, None] * (-way[1], way[0])
+    steps = np.arange(24)[:, None, None] + margin
+    points = [tip + hand * steps * way + across for tip, hand in zip(tips, (-1, 1), strict=True)]
+    strips = [np.atleast_3d(cv2.remap(soft, at.astype(np.float32), None, cv2.INTER_LINEAR)) for at in points]
+    sideways, lengthways = (np.array([np.diff(strip, axis=axis) for strip in strips]) for axis in (1, 0))
+    sideways /= np.sqrt(
+        (sideways**2).mean((1, 2, 3), keepdims=True) + (lengthways**2).mean((1, 2, 3), keepdims=True) + 0.02
+    )
+    # Each piece may lean a little, so it is compared with the other in the third that lies nearest to the break.
+    straight = np.mean(sideways.reshape(2, 3, 8, -1).mean(2) ** 2)
+    return float(np.sqrt(max(straight * np.mean(sideways[0, :8].mean(0) * sideways[1, :8].mean(0)), 0)))
+
+
+def _unit(view: Chart, points: np.ndarray) -> np.ndarray:
+    rays = view.rays(*points.T)
+    return rays / np.linalg.norm(rays, axis=0)

@@ -1,0 +1,92 @@
+"""A short cut of any direction and shape, as phones and drones leave them, and mending it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pano_cli.jobs.stitch import matching
+from pano_cli.jobs.stitch.realign import realigned, straightened
+from pano_cli.pixels.channels import colour_of, full_scale, quantise
+from pano_cli.sphere.charts import Chart, Equirect, Stereographic
+from pano_cli.sphere.resample import reproject, resize
+from pano_cli.sphere.rotation import Aim
+
+MOST_JUMP = 5.5  # degrees
+FINEST = 16  # pixels a degree; a larger picture is measured at this
+REACHES = 10, 17  # degrees over which the move fades: a larger jump needs a longer run to bend unseen
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Seen along `aim`, it runs from top to bottom. All lengths are degrees from the middle of that view."""
+
+    aim: Aim
+    downs: np.ndarray  # places on it: how far down, in order,
+    acrosses: np.ndarray  # and how far to the right
+    slip: float  # by which the right side lies lower
+    gap: float  # either side, in which the sides are mixed
+    stretch: tuple[float, float]  # of `downs`, along which it is known to have slipped
+
+    def path(self, side: int, per_degree: float) -> np.ndarray:
+        """Its x in each row of a square view."""
+        middle = (side - 1) / 2
+        return np.interp((np.arange(side) - middle) / per_degree, self.downs, self.acrosses) * per_degree + middle
+
+    @property
+    def place(self) -> Aim:
+        down = sum(self.stretch) / 2
+        return self.aim.then(Aim(float(np.interp(down, self.downs, self.acrosses)), -down))
+
+
+def view_at(aim: Aim, radius: float, per_degree: float) -> Stereographic:
+    side = 2 * math.ceil(radius * per_degree)
+    return Stereographic(side, side, math.degrees(4 * math.atan(math.radians(side / per_degree) / 4)), aim=aim)
+
+
+def seen(image: np.ndarray, chart: Equirect, view: Chart) -> np.ndarray:
+    """As floats from 0 to 255."""
+    fine = view.scaled(max(1, round(chart.density / view.least_density)))
+    pixels = np.ascontiguousarray(colour_of(reproject(image, chart, fine, antialias=False)))
+    return resize(pixels, view.width, view.height) * np.float32(255 / full_scale(image.dtype))
+
+
+def mend(image: np.ndarray, chart: Equirect, cut: Cut, changed: np.ndarray) -> None:
+    """In place, marking what it alters in `changed`."""
+    reach, tail = float(np.clip(6 * abs(cut.slip), *REACHES)), max(5, 2.5 * abs(cut.slip))
+    extent = 1 + max(reach + np.abs(cut.acrosses).max(), max(map(abs, cut.stretch)) + tail)
+    downs, slips = _slips(image, chart, cut, extent, tail)
+    # Drawn finer than the panorama, so that going there and back costs no sharpness.
+    per_degree = min(1.4 * chart.period / 360, 1200 / extent)
+    view = view_at(cut.aim, extent, per_degree)
+    slips = np.interp((np.arange(view.height) - (view.height - 1) / 2) / per_degree, downs, slips) * per_degree
+    fade = np.cos(np.linspace(0, 1, round(reach * per_degree)) ** 1.3 * math.pi / 2) ** 2
+    path = cut.path(view.width, per_degree)
+    result, moved = realigned(seen(image, chart, view), path, slips, cut.gap * per_degree, fade, evenly_mixed=False)
+    moved = reproject(moved.view(np.uint8), view, chart, "nearest").view(bool)
+    result = quantise(result * (full_scale(image.dtype) / 255), image.dtype)
+    colour_of(image)[moved] = reproject(result, view, chart, antialias=False)[moved]
+    changed |= moved
+
+
+def _slips(image: np.ndarray, chart: Equirect, cut: Cut, extent: float, tail: float) -> tuple[np.ndarray, np.ndarray]:
+    """The slip all along the cut. Its one slip is the guess, which edges may overrule; it ends within `tail`."""
+    per_degree = min(chart.period / 360, FINEST, 24 / abs(cut.slip))
+    view = view_at(cut.aim, extent, per_degree)
+    slip, gap, downs = (
+        cut.slip * per_degree,
+        cut.gap * per_degree,
+        (np.arange(view.height) + 0.5 - view.height / 2) / per_degree,
+    )
+    strip = straightened(seen(image, chart, view), cut.path(view.width, per_degree), math.ceil(3 * gap) + 10)
+    most = round(1.3 * abs(slip)) + 2
+    scores, choices = matching.scores_across(strip, gap, most), np.arange(-most, most + 1)
+    beyond = np.maximum(cut.stretch[0] - downs, downs - cut.stretch[1]).clip(0)
+    held = beyond <= abs(cut.slip) / 2 + 0.3
+    scores += np.where(held, 0.6, 0.03)[:, None] * np.exp(-(((choices - slip) / (0.05 * abs(slip) + 1)) ** 2))
+    slips = matching.slips(scores * (choices * slip >= 0), matching.BEND_COST * min(1, 5 / abs(slip)))[0]
+    # Where it changed faster than this, the picture would fold over.
+    for rows in (range(1, len(slips)), range(len(slips) - 2, -1, -1)):
+        for row in (row for row in rows if not held[row] and (downs[row] > cut.stretch[0]) == (rows.step > 0)):
+            slips[row] = np.clip(slips[row], slips[row - rows.step] - 0.7, slips[row - rows.step] + 0.7)
+    return downs, slips / per_degree * np.clip((tail - beyond) / (0.6 * tail), 0, 1)

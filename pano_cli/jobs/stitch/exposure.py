@@ -1,0 +1,143 @@
+"""Steps in exposure across a seam: finding them, and levelling them."""
+
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from pano_cli.jobs.stitch.meridians import columns_round
+from pano_cli.jobs.stitch.tones import LEAST_STEP, MOST_STEP, SEARCH, ColumnTones, Step
+from pano_cli.pixels.channels import colour_of, quantise
+from pano_cli.pixels.filters import blur_where
+from pano_cli.sphere.charts import Equirect
+
+# Evidence is in units of the other columns' spread. Less is asked where a seam is expected.
+SURE_ALONE, SURE_AT_EDGE, SURE_PAIR, SURE_LENSES = 5.0, 2.5, 2.8, 1.5
+SURE_NAMED = 1.6
+FADE, SAMPLES = 2.0, 120  # degrees either side that a soft step may take, and columns that a strip is averaged into
+LOCAL_REACH = 10.0  # degrees over which a step that varies along the seam is faded out
+
+
+def find_steps(tones: ColumnTones, yaws: Sequence[float], auto: bool) -> list[Step]:
+    """The real steps near the given yaws and, with `auto`, any others."""
+    evidence = np.array([tones.evidence(blend) for blend in tones.blends])
+
+    def best_near(yaw: float, reach: float = SEARCH) -> Step:
+        columns = tones.near(yaw, reach)
+        if np.abs(evidence[:, columns]).max() < 1:
+            return tones.step_at(int(columns[0]), 0)
+        found = []
+        for blend, clear in zip(tones.blends, np.abs(evidence[:, columns]), strict=True):
+            size = np.abs(np.median(tones.steps(blend)[:, columns].mean(2), 0))
+            found.append(tones.step_at(int(columns[np.argmax(size * (clear > 0.5 * clear.max()))]), blend))
+        largest = max(abs(seam.size) for seam in found)
+        return next(seam for seam in found if abs(seam.size) >= 0.7 * largest)  # the narrowest fade that explains it
+
+    def is_real(seam: Step) -> bool:
+        clear = np.abs(evidence[:, tones.near(seam.yaw, 0.3)]).max()
+        return bool(clear > SURE_NAMED and LEAST_STEP < abs(seam.size) < MOST_STEP)
+
+    seams = list(filter(is_real, (best_near(yaw) for yaw in yaws if len(tones.near(yaw)))))
+    if auto:
+        suspects = [best_near(*suspect) for suspect in _suspects(tones, evidence)]
+        seams += [seam for seam in suspects if LEAST_STEP < abs(seam.size) < MOST_STEP]
+    distinct: list[Step] = []
+    for seam in seams:
+        if all(abs((seam.yaw - other.yaw + 180) % 360 - 180) > 2 * SEARCH for other in distinct):
+            distinct.append(seam)
+    return sorted(distinct, key=lambda seam: seam.column)
+
+
+def _suspects(tones: ColumnTones, evidence: np.ndarray) -> Iterator[tuple[float, float]]:
+    """Yaws with enough evidence, and how far off each may be.
+
+    Two lenses leave a step up on one side and a step down on the other.
+    """
+    hard = evidence[0]
+    clear = np.abs(hard) / SURE_ALONE
+    if tones.chart.wraps:
+        clear[0] = abs(hard[0]) / SURE_AT_EDGE
+        opposite = np.roll(hard, len(hard) // 2)
+        clear = np.maximum(clear, np.sqrt(np.maximum(-hard * opposite, 0)) / SURE_PAIR)
+    while clear.max() > 1:
+        # A door frame beside the ±180° edge must not pass for the edge, which needs less evidence.
+        yaw = tones.yaw_of(column := int(clear.argmax()))
+        if column or abs(tones.step_at(0, 0).size) > LEAST_STEP:
+            yield yaw, 0.2 * bool(column)
+        clear[tones.near(yaw, 3)] = 0
+    for kind, (profile, blend) in enumerate(zip(evidence, tones.blends, strict=True)):
+        left, right = (profile[tones.near(yaw, blend / tones.per_degree / 2)] for yaw in (-90, 90))
+        # A faded step is more easily the scene's own light.
+        if -np.outer(left, right).min(initial=0) > (SURE_LENSES + 0.5 * (kind > 0)) ** 2:
+            yield from ((-90, SEARCH), (90, SEARCH))
+            return
+
+
+def level(image: np.ndarray, chart: Equirect, seams: list[Step]) -> None:
+    """Remove the steps in place. Opposite steps become one gain between them; a lone one is spread all round."""
+    tones = ColumnTones(image, chart)
+    gains = np.zeros_like(tones.logs)
+    sides = []
+    for seam in seams:
+        offsets = np.arange(chart.width, dtype=np.float32) + 0.5 - seam.column
+        if chart.wraps:
+            offsets = (offsets + chart.width / 2) % chart.width - chart.width / 2
+        side = tones.fade(seam, offsets)
+        ramp = side - offsets / chart.width if chart.wraps else side
+        gains -= ramp[:, None] * tones.usual_step(seam.column, seam.blend)
+        sides.append(side * np.exp(-np.abs(offsets) / (LOCAL_REACH * tones.per_degree)))
+    for seam, side in zip(seams, sides, strict=True):
+        left = tones.steps(seam.blend, np.minimum(tones.logs + gains, np.log(1.01)))[:, seam.column]
+        windows = np.lib.stride_tricks.sliding_window_view(np.pad(left, ((7, 7), (0, 0)), "symmetric"), 15, 0)
+        gains -= side[:, None] * np.atleast_2d(cv2.blur(np.median(windows, 2), (1, 5)))[:, None]
+    colour, factors = colour_of(image), np.exp(gains)
+    for top in range(0, len(image), 64):
+        rows = ((np.arange(top, min(top + 64, len(image))) + 0.5) * len(factors) / len(image) - 0.5).clip(
+            0, len(factors) - 1
+        )
+        upper, share = rows.astype(int), (rows % 1).astype(np.float32)[:, None, None]
+        factor = factors[upper] + (factors[np.minimum(upper + 1, len(factors) - 1)] - factors[upper]) * share
+        colour[top : top + 64] = quantise(colour[top : top + 64] * factor, image.dtype)
+
+
+def level_plain_areas(image: np.ndarray, chart: Equirect, column: int, changed: np.ndarray) -> None:
+    """Near a seam alone, where both its sides are plain: two lenses often differ only toward one wall or the sun."""
+    per_degree = chart.period / 360
+    half, rows = round(LOCAL_REACH * per_degree), min(len(image), 180)
+    indices, strip = columns_round(image, chart, column, half)
+    logs = np.log(np.atleast_3d(cv2.resize(strip, (SAMPLES, rows), interpolation=cv2.INTER_AREA)) + 3)
+    places = (np.arange(SAMPLES) + 0.5) / SAMPLES * 2 - 1
+    # Each row is a smooth curve and a step, which takes whatever shape the rows share inside the fade.
+    outside = (np.abs(places) > FADE / LOCAL_REACH) & (np.abs(places) < 2.5 * FADE / LOCAL_REACH)
+    basis = np.stack([np.sign(places) / 2, places**0, places, places**2], 1)
+    fits = np.einsum("bx,yxc->ybc", np.linalg.pinv(basis[outside]), logs[:, outside])
+    rest = logs - np.einsum("xb,ybc->yxc", basis, fits)
+    steps = fits[:, 0]
+    plain = (np.abs(rest[:, outside]).max((1, 2)) < np.minimum(np.abs(steps).max(1) / 3, 0.015)) & (
+        np.abs(steps).max(1) < 0.2
+    )
+    share = cv2.blur(plain.astype(np.float32)[:, None], (1, 21))
+    if not (trust := np.clip(4 * share - 1.6, 0, 1)).any():
+        return
+    steps = blur_where(steps[:, None], plain[:, None], 3)[:, 0]
+    inside = (
+        cv2.blur(rest * plain[:, None, None], (1, 21)).reshape(rest.shape)
+        / (share[..., None] + 1e-3)
+        * (np.abs(places) < FADE / LOCAL_REACH)[:, None]
+    )
+    offsets = (np.arange(2 * half) + 0.5) / half - 1
+    gains = (
+        np.atleast_3d(cv2.resize((trust * steps)[:, None].astype(np.float32), (1, len(image))))
+        * (np.sign(offsets) / 2 * (1 - np.abs(offsets)))[:, None]
+    )
+    gains += np.atleast_3d(
+        cv2.resize(
+            (trust[..., None] * inside).astype(np.float32),
+            (2 * half, len(image)),
+            interpolation=cv2.INTER_NEAREST_EXACT,
+        )
+    )
+    rows_at, columns_at = np.nonzero(np.abs(gains).max(2) > 0.002)
+    place = rows_at, indices[columns_at]
+    colour_of(image)[place] = quantise(colour_of(image)[place] * np.exp(-gains[rows_at, columns_at]), image.dtype)
+    changed[place] = True

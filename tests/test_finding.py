@@ -1,0 +1,118 @@
+"""The scene network, and removing things by name."""
+
+import sys
+
+import cv2
+import numpy as np
+import pytest
+from judging import check_fill
+from pictures import camera, degrees_between, directions, load, panorama, ray, real, save
+from skimage import data
+
+from pano_cli.jobs.find.classes import CEILING, GROUND, SKY, SUBJECT, UPRIGHT
+from pano_cli.jobs.find.scene import classify
+from pano_cli.pretrained import store
+from pano_cli.runtime import load_model
+
+
+def laid_on(sphere, flat, fov, yaw, pitch):
+    """RGBA on a panorama, and where it lies."""
+    rays, focal = directions(sphere.shape[1]), flat.shape[1] / 2 / np.tan(np.radians(fov / 2))
+    depth = np.maximum(rays @ ray(yaw, pitch), 1e-3)
+    x = rays @ ray(yaw + 90, 0) / depth * focal + flat.shape[1] / 2
+    y = len(flat) / 2 - rays @ ray(yaw, pitch + 90) / depth * focal
+    laid = cv2.remap(flat, np.float32(x), np.float32(y), cv2.INTER_LINEAR)
+    alpha = laid[..., 3:] / 255
+    return np.uint8(laid[..., :3] * alpha + sphere * (1 - alpha)), alpha[..., 0] > 0.1
+
+
+def with_tripod(floor, size):
+    flat = np.zeros((400, 400, 4), np.uint8)
+    for angle in (0.3, 2.3, 4.5):
+        cv2.line(
+            flat,
+            (200, 200),
+            (round(200 + 170 * np.cos(angle)), round(200 + 170 * np.sin(angle))),
+            (35, 35, 40, 255),
+            12,
+        )
+    cv2.rectangle(flat, (160, 170), (240, 225), (20, 20, 22, 255), -1)
+    cv2.circle(flat, (195, 195), 20, (70, 70, 75, 255), -1)
+    return laid_on(floor, flat, size, 0, -90)
+
+
+@pytest.mark.parametrize(("scene", "size"), [("sunrise", 40), ("sunrise", 80), ("courtyard", 55)])
+def test_the_rig_is_masked_closely_and_filled(pano, scene, size):
+    rigged, rig = with_tripod(truth := real(scene), size)
+    save("in.png", rigged)
+    assert pano("mask in.png --nadir auto --json").records[0]["rig"]
+    mask, areas = load("in_mask.png") > 0, np.hypot(*directions(1024)[..., ::2].transpose(2, 0, 1))
+    assert mask[rig].all() and areas[mask].sum() < 0.6 * areas[np.flatnonzero(rig.any(1))[0] :].sum()
+    pano("inpaint in.png --nadir auto -o auto.png")
+    pano("inpaint in.png --mask in_mask.png -o masked.png")
+    assert np.array_equal(load("auto.png"), load("masked.png"))
+    check_fill(load("auto.png"), truth, mask, faintest=0.55)
+
+
+@pytest.mark.parametrize("scene", ["sunrise", "courtyard"])
+def test_a_clean_nadir_is_left_alone(pano, scene):
+    save("in.png", real(scene))
+    assert "no rig found" in pano("inpaint in.png --nadir auto -o out.png").err
+    pano("mask in.png --nadir auto")
+    assert np.array_equal(load("out.png"), real(scene)) and load("in_mask.png").shape == (512, 1024)
+    assert not load("in_mask.png").any()
+
+
+def test_mask_writes_what_was_asked_and_is_no_input_later(pano):
+    save("a.jpg", panorama(256))
+    assert pano("mask . --region 30,-10,12").out == "a_mask.png\n"
+    assert np.array_equal(load("a_mask.png"), (degrees_between(directions(256), ray(30, -10)) < 12) * 255)
+    assert pano("inpaint . --nadir 9").out == "a_inpainted.jpg\n"
+
+
+def test_the_scene_network_reads_a_sphere_and_turns_with_it():
+    model, sphere = load_model("scene"), cv2.resize(real("sunrise"), (512, 256), interpolation=cv2.INTER_AREA)
+    classes = classify(sphere, None, model, wraps=True)
+    assert classes[:90, :, SKY].mean() > 0.9 and classes[160:, :, GROUND].mean() > 0.9
+    turned = classify(np.roll(sphere, 160, 1), None, model, wraps=True)
+    np.testing.assert_allclose(np.roll(turned, -160, 1)[:, 4:-170], classes[:, 4:-170], atol=0.01)
+
+
+def test_the_scene_network_reads_photos():
+    model = load_model("scene")
+    assert classify(cv2.resize(data.astronaut(), (160, 160)), None, model)[60:140, 30:90, SUBJECT].max() > 0.8
+    x, y, z = np.moveaxis(camera(256, 192, 80, yaw=-20), 2, 0)
+    at = (np.arctan2(x, z) / np.pi + 1) * 512, (0.5 - np.arcsin(y) / np.pi) * 512
+    classes = classify(cv2.remap(real("courtyard"), *map(np.float32, at), cv2.INTER_LINEAR), None, model)
+    assert (
+        classes[60:100, :, UPRIGHT].mean() > 0.6
+        and classes[175:, :, GROUND].mean() > 0.6 > classes[175:, :, CEILING].max()
+    )
+
+
+def test_a_person_across_the_edge_is_removed_and_named(pano):
+    """The photograph is scikit-image's astronaut, from NASA; a rough outline cuts her out."""
+    outline = [(225, 18), (290, 60), (280, 200), (360, 270), (370, 511), (10, 511), (20, 250), (160, 190), (152, 70)]
+    flat = np.dstack([data.astronaut(), cv2.fillPoly(np.zeros((512, 512), np.uint8), [np.array(outline)], 255)])
+    scene, person = laid_on(cv2.resize(real("sunrise"), (2048, 1024)), flat, 40, -176, -15)
+    save("in.png", scene)
+    result = pano("mask in.png --remove person,dog --json")
+    (found,), mask = result.records[0]["found"], load("in_mask.png") > 0
+    assert found["class"] == "person" and abs(found["yaw"]) > 170 and "person at yaw" in result.err
+    assert mask[person].mean() > 0.97 and mask.sum() < 1.6 * person.sum()
+
+
+def test_remove_explains_what_it_lacks(refusal, monkeypatch, tmp_path):
+    save("in.png", panorama(64))
+    assert "it knows airplane" in refusal("inpaint in.png --remove people", status=2)
+
+    def offline(*_, **__):
+        raise ConnectionError
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    assert "cannot fetch facebook/detr" in refusal("inpaint in.png --remove car --detect-models", tmp_path)
+    (tmp_path / "detr-resnet-50").mkdir()
+    assert "does not hold" in refusal("inpaint in.png --remove car --detect-models", tmp_path)
+    store._loaded.cache_clear()
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    assert "`detect` extra" in refusal("inpaint in.png --remove car")
