@@ -14,7 +14,7 @@ from pano_cli.errors import PanoError
 from pano_cli.workflows import ConvertOptions, InpaintOptions, OutpaintOptions
 
 CALLS = {
-    "convert --to cube --yaw 10": (workflows.convert, ConvertOptions(to="cube", yaw=10)),
+    "convert --to cube --yaw 10": (workflows.convert, ConvertOptions(to="cube", yaws=[10])),
     "inpaint --nadir 30 --seed 1": (workflows.inpaint, InpaintOptions(nadir=30, seed=1)),
     "outpaint --fov 90 --size 128": (workflows.outpaint, OutpaintOptions(fov=90, size=128)),
 }
@@ -26,7 +26,7 @@ LAYERS = [
     {"pretrained"},
     {"sphere"},
     {"pixels", "runtime"},
-    {"atomic", "limits", "stdout"},
+    {"atomic", "limits", "stdout", "projections"},
     {"errors", "models"},
 ]
 

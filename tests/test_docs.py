@@ -10,7 +10,7 @@ from pictures import PANO, panorama, photo, save
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("models/*.md")]
-COMMANDS = ["outpaint", "inpaint", "mask", "convert", "info", "train", "export", "eval"]
+COMMANDS = ["outpaint", "inpaint", "mask", "overlay", "convert", "info", "train", "export", "eval"]
 
 
 def reference():
@@ -32,7 +32,7 @@ def examples_inputs():
         Path(folder).mkdir(parents=True)
     for name in ("pano.jpg", "shoot/a.jpg", "panoramas/a.jpg", "held-out/a.jpg"):
         save(name, panorama())
-    for name in ("photo.jpg", "other.jpg", "docs/pictures/photo.jpg"):
+    for name in ("photo.jpg", "other.jpg", "logo.png", "docs/pictures/photo.jpg"):
         save(name, photo())
     save("mask.png", np.eye(64, 128, dtype=bool))
 

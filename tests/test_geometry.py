@@ -5,7 +5,7 @@ import pytest
 from pictures import degrees_between, directions, ray
 
 from pano_cli.sphere import atlases
-from pano_cli.sphere.charts import Cylinder, EquiAngular, Equirect, Perspective, Stereographic
+from pano_cli.sphere.charts import Cylinder, EquiAngular, Equirect, Fisheye, Perspective, Stereographic
 from pano_cli.sphere.resample import reproject
 from pano_cli.sphere.rotation import Aim
 
@@ -17,10 +17,10 @@ def random_chart(rng, kind):
         return Equirect(width, height, rng.random(), rng.uniform(0, 0.4), rng.uniform(0.1, 1), 0.5, aim=aim)
     if kind is EquiAngular:
         return EquiAngular(width, height, 92, 1.01, rng.uniform(-1, 1), aim=aim)
-    return kind(width, min(width, height), rng.uniform(20, {Perspective: 120}.get(kind, 300)), aim=aim)
+    return kind(width, min(width, height), rng.uniform(20, {Perspective: 120, Fisheye: 220}.get(kind, 300)), aim=aim)
 
 
-KINDS = [Equirect, Cylinder, Perspective, EquiAngular, Stereographic]
+KINDS = [Equirect, Cylinder, Perspective, EquiAngular, Stereographic, Fisheye]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -35,7 +35,7 @@ def test_a_pixel_is_found_where_its_ray_points(kind, seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_coarse_maps_are_as_good_as_exact_ones(source_kind, seed):
     rng = np.random.default_rng(seed)
-    source, target = random_chart(rng, source_kind), random_chart(rng, KINDS[seed % 5])
+    source, target = random_chart(rng, source_kind), random_chart(rng, KINDS[seed % 6])
     x, y = np.meshgrid(np.arange(source.width), np.arange(source.height))
     found = reproject(np.dstack([x, y, x * 0 + 1]).astype(np.float32), source, target, "linear", antialias=False)
     x, y = source.locate(target.grid().astype(float))

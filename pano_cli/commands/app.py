@@ -10,7 +10,7 @@ import typer
 
 from pano_cli import __version__
 from pano_cli.atomic import abandon_writes
-from pano_cli.commands import convert, info, inpaint, mask, outpaint, terminal, training
+from pano_cli.commands import convert, info, inpaint, mask, outpaint, overlay, terminal, training
 from pano_cli.errors import PanoError, UsageError
 
 INTERRUPTED = 130
@@ -25,6 +25,7 @@ for command in (
     outpaint.outpaint,
     inpaint.inpaint,
     mask.mask,
+    overlay.overlay,
     convert.convert,
     info.info,
     training.train,

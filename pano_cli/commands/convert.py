@@ -7,13 +7,13 @@ import typer
 from pano_cli import workflows
 from pano_cli.commands import options as opt
 from pano_cli.commands.batch import Batch
-from pano_cli.workflows.options import ConvertOptions, Interpolation, Layout, Projection
+from pano_cli.workflows.options import ConvertOptions, Interpolation, Layout, MadeProjection, ReadProjection
 
 
 def convert(
     inputs: opt.Inputs,
-    to: Annotated[Projection, typer.Option(help="The output's projection.")],
-    source: Annotated[Projection | None, typer.Option("--from", help="The input's. [default: recognised]")] = None,
+    to: Annotated[MadeProjection, typer.Option(help="The output's projection.")],
+    source: Annotated[ReadProjection | None, typer.Option("--from", help="The input's. [default: recognised]")] = None,
     layout: Annotated[Layout | None, typer.Option(help="The output cube's layout. [default: dice]")] = None,
     from_layout: Annotated[Layout | None, typer.Option(help="The input cube's. [default: recognised]")] = None,
     size: Annotated[
@@ -24,14 +24,16 @@ def convert(
     level: Annotated[
         int | None, typer.Option(metavar="B", help="Make 20·4^B tangent images, B up to 4. [default: 0]")
     ] = None,
-    yaw: Annotated[float, opt.degrees("--yaw", "Aim the camera to the right.")] = 0,
+    yaws: Annotated[
+        list[float] | None, opt.degrees("--yaw", "Aim the camera to the right; several make several views.")
+    ] = None,
     pitch: opt.Pitch = 0,
     roll: opt.Roll = 0,
     fov: Annotated[
         float | None, opt.degrees("--fov", "Across the view that is made (default 90), or else the one read.")
     ] = None,
-    from_fov: Annotated[float | None, opt.degrees("--from-fov", "Across the photo that is read.")] = None,
-    upright: Annotated[bool, typer.Option("--upright", help="Level the panorama by its GPano pose.")] = False,
+    from_fov: Annotated[float | None, opt.degrees("--from-fov", "Across the photo or fisheye that is read.")] = None,
+    upright: Annotated[bool, typer.Option("--upright", help="Level the panorama, by its pose or its picture.")] = False,
     interp: Annotated[Interpolation, typer.Option(help="Interpolation.")] = "cubic",
     output: opt.Output = None,
     format: opt.Format = None,
@@ -53,7 +55,7 @@ def convert(
       pano convert pano.jpg --to view --pitch -30 --fov 75
       pano convert pano.jpg --to tangent --level 1 -o tiles/
     """
-    options = opt.gathered(ConvertOptions, locals())
+    options = opt.gathered(ConvertOptions, locals(), yaws=yaws or ())
     batch = Batch(inputs, output, recursive, jobs, json, quiet)
-    tasks = batch.plan(batch.find(options.mark, sets=True), options, options.mark, options.makes_set)
+    tasks = batch.plan(batch.find(options.mark, sets=True), options, options.mark, options.makes_folder)
     batch.run(tasks, lambda task, progress: workflows.convert(task.read(), task.destination, options, progress))

@@ -39,7 +39,9 @@ def info(
 def _readable(facts: dict[str, Any]) -> dict[str, object]:
     angles = [f"{name} {angle:g}°" for name, angle in (facts["pose"] or {}).items() if angle is not None]
     return {
-        "projection": facts["projection"] + (f" ({facts['layout']})" if facts["layout"] else ""),
+        "projection": facts["projection"]
+        + (f" ({facts['layout']})" if facts["layout"] else "")
+        + ", stereo" * facts["stereo"],
         "size": f"{facts['width']}×{facts['height']}",
         "depth": f"{facts['depth']}-bit {facts['channels']}",
         "coverage": f"{facts['coverage']:.1%} of the sphere",

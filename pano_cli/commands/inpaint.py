@@ -28,6 +28,7 @@ def inpaint(
     detect_models: sel.DetectModels = None,
     seams: sel.Seams = None,
     mends: sel.Mends = None,
+    source: opt.FlatOrRound = None,
     via: Annotated[Route, typer.Option(help="The projection to fill in.")] = "view",
     generator_only: opt.GeneratorOnly = False,
     preview: Annotated[

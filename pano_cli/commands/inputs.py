@@ -81,7 +81,8 @@ class Search:
         if role := self._roles.get(identity(path)):
             return role
         if path.is_dir():
-            return "an earlier result" if named_as_result and listed_names(path) else None
+            is_ours = named_as_result and (listed_names(path) or {*map(mark_of, entries(path))} == {"view"})
+            return "an earlier result" if is_ours else None
         if path.suffix.lower() in UNREADABLE:
             return "in a format that pano does not read"
         if path.suffix.lower() not in READABLE:

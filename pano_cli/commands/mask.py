@@ -24,6 +24,7 @@ def mask(
     detect_models: sel.DetectModels = None,
     seams: sel.Seams = None,
     mends: sel.Mends = None,
+    source: opt.FlatOrRound = None,
     output: opt.Output = None,
     overwrite: opt.Overwrite = False,
     skip_existing: opt.SkipExisting = False,

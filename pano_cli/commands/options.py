@@ -76,6 +76,9 @@ Model = Annotated[
 GeneratorOnly = Annotated[
     bool, typer.Option("--generator-only", help="Give the generator's own pixels, without the photograph's texture.")
 ]
+FlatOrRound = Annotated[
+    options.FlatOrRound | None, typer.Option("--from", help="A whole sphere, or a flat photo. [default: recognised]")
+]
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object for each input.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only errors to standard error.")]

@@ -16,10 +16,14 @@ LAYOUTS = {
     "dice": (".U..", "LFRB", ".D.."),
     "horizon": ("FRBLUD",),
     "c6x1": ("RLUDFB",),
+    "vertical": tuple("FRBLUD"),
+    "c1x6": tuple("RLUDFB"),
+    "cross": (".U.", "LFR", ".D.", ".B."),
+    "cross-upright": (".U.", "LFR", ".D.", ".B."),
     "c3x2": ("RLU", "DFB"),
     "eac": ("LFR", "DBU"),
 }
-EAC_ROLLS = {"D": 90, "B": -90, "U": 90}
+ROLLS = {"eac": {"D": 90, "B": -90, "U": 90}, "cross": {"B": 180}}  # of the faces that are not upright
 EAC_PAD = 2  # pixels that ffmpeg leaves round each row of faces
 JOINS_BELOW = 0.2  # real cubes stay under this, and flat photos above it
 
@@ -46,11 +50,11 @@ def cells(layout: str, width: int, height: int) -> tuple[Atlas, list[Box]]:
         row, column = divmod("".join(LAYOUTS[layout]).index(face), columns)
         box = Box(ys[row], xs[column], ys[row + 1] - ys[row], xs[column + 1] - xs[column])
         boxes.append(box)
+        aim = replace(aim, roll=ROLLS.get(layout, {}).get(face, 0))
         if layout == "eac":
             degrees = 270 / (width - 2 * EAC_PAD)  # per pixel
             fov, tall = box.width * degrees, 90 * box.height / (box.height - 2 * EAC_PAD)
             shift = (box.left + box.width / 2 - EAC_PAD) * degrees - 90 * column - 45
-            aim = replace(aim, roll=EAC_ROLLS.get(face, 0))
             charts.append(EquiAngular(box.width, box.height, fov, tall / fov, shift, aim=aim))
         else:
             charts.append(Perspective(box.width, box.height, 90, 1, aim=aim))
@@ -62,7 +66,7 @@ def recognise(pixels: np.ndarray, known_cube: bool, hint: str | None = None) -> 
     height, width = pixels.shape[:2]
     candidates = [layout for layout in LAYOUTS if fits(layout, width, height)]
     if known_cube and not candidates:
-        raise PanoError(f"{width}×{height} is no cube layout's shape (4:3, 3:2 or 6:1)")
+        raise PanoError(f"{width}×{height} is no cube layout's shape (4:3, 3:4, 3:2, 6:1 or 1:6)")
     if not candidates or (len(candidates) == 1 and (known_cube or hint in candidates)):
         return next(iter(candidates), None)
     ranked = sorted((_mismatch(pixels, layout), layout) for layout in candidates)

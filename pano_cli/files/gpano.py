@@ -21,6 +21,7 @@ GEOMETRY = (
 )
 CLAIMS = ("ProjectionType", "UsePanoramaViewer", *GEOMETRY)
 INTERIOR = "LargestValidInteriorRect"  # four tags, in pixels
+VIEW_AIM = "Yaw", "Pitch", "Roll"
 KEPT = "Sphere"  # while a panorama is a cube, its GPano tags wait in our namespace under this prefix
 
 
@@ -124,8 +125,35 @@ def as_piece(metadata: Metadata, fov: float) -> Metadata:
     return _retagged(_redirected(metadata, None), {}, _waiting(metadata) | _lens_tags(fov, 1))
 
 
-def as_view(metadata: Metadata, fov: float, aspect: float) -> Metadata:
-    return _retagged(metadata, {}, _lens_tags(fov, aspect))
+def as_view(metadata: Metadata, projection: str, fov: float, aspect: float, aim: Aim) -> Metadata:
+    """`aim` is relative to the picture that it was cut from, so that `overlay` can put it back."""
+    angles = {name: f"{angle:.6f}" for name, angle in zip(VIEW_AIM, (aim.yaw, aim.pitch, aim.roll), strict=True)}
+    named = {} if projection == "view" else {"Projection": projection}
+    return _retagged(metadata, {}, _lens_tags(fov, aspect) | angles | named)
+
+
+def view_aim(metadata: Metadata) -> Aim | None:
+    tags = metadata.tags("pano")
+    return Aim(*(number(tags, name, 0) for name in VIEW_AIM)) if VIEW_AIM[0] in tags else None
+
+
+def is_stereo(metadata: Metadata) -> bool:
+    return b"Stereo" in metadata.xmp and "Stereo" in metadata.tags("pano")
+
+
+def as_stereo(metadata: Metadata) -> Metadata:
+    """From the tags of one eye. GPano's sizes are those of both, as stereo cameras write them."""
+    sphere = metadata.tags("GPano")
+    doubled = {name: 2 * int(sphere[name]) for name in (GEOMETRY[1], GEOMETRY[3]) if name in sphere}
+    return metadata.with_tags("GPano", doubled).with_tags("pano", {"Stereo": "top-bottom"})
+
+
+def as_one_eye(metadata: Metadata) -> Metadata:
+    """Programs disagree on whether GPano's sizes count one eye or both, so each eye goes by its shape."""
+    xmp = Xmp(metadata.xmp)
+    xmp.clear("GPano", CLAIMS)
+    xmp.clear("pano", "Stereo")
+    return replace(metadata, xmp=xmp.packet())
 
 
 def _waiting(metadata: Metadata) -> dict[str, str]:

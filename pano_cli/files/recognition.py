@@ -1,32 +1,33 @@
-"""What part of the sphere a picture shows. Flags decide, then its tags, then its shape."""
+"""What part of the sphere a picture shows. Flags decide, then its tags, then its shape and its pixels."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pano_cli.errors import PanoError
-from pano_cli.files import cube_layouts, exif, gpano
+from pano_cli.files import cube_layouts, exif, gpano, shapes
 from pano_cli.files.metadata import Metadata
 from pano_cli.files.picture import Picture
 from pano_cli.limits import WIDEST_PHOTO
-from pano_cli.pixels.channels import to_rgb8
-from pano_cli.sphere.atlases import Atlas
+from pano_cli.projections import PROJECTIONS
+from pano_cli.sphere.atlases import Atlas, side_by_side
 from pano_cli.sphere.charts import Chart, Cylinder, Equirect, Perspective
-from pano_cli.sphere.resample import resize
 
 DEFAULT_FOV = 67.0  # along the long side: a phone's main camera, 26 mm equivalent
 SWEEP_HEIGHT = 60.0  # degrees that a sweep is taken to cover from top to bottom, when nothing says how far it turns
 CROP_SLACK = 0.005  # of its width: how far from 2:1 stitchers and editors leave a sphere
+JOINED, UNJOINED = 0.4, 0.7  # `ends_step` below which a strip goes all round, and above which a 2:1 picture may not
+NAMES = {Equirect: "erp", Cylinder: "cylinder", Perspective: "view"}
 
 
 @dataclass
 class Projected:
     """Pixels, and where on the sphere they lie."""
 
-    projection: str  # erp, cube, tangent, view or cylinder
-    images: list[np.ndarray]  # one for each chart
+    projection: str  # a name in PROJECTIONS
+    eyes: list[list[np.ndarray]]  # one, or left and right; each has an image for each chart
     atlas: Atlas
     metadata: Metadata
     format: str
@@ -34,38 +35,67 @@ class Projected:
     erp_width: int  # of the panorama that has the same detail
     size: tuple[int, int]  # of the file, or of one picture of a set
     layout: str | None = None
-    fov_basis: str | None = None  # where a photo's or a sweep's field of view came from
+    fov_basis: str | None = None  # where its field of view came from, unless tags or shape say it all
     notes: Sequence[str] = ()
 
 
+def eyes_of(picture: Picture, projection: str | None = None) -> list[Picture]:
+    """The picture itself, or its upper and lower half if it is stereo. They share its pixels."""
+    height, width = picture.pixels.shape[:2]
+    is_square = abs(width - height) <= max(2, CROP_SLACK * width) and projection in (None, "erp")
+    stereo = gpano.is_stereo(picture.metadata) or (
+        is_square and not _is_our_view(picture) and shapes.has_two_eyes(picture.pixels)
+    )
+    if not stereo or height % 2:
+        return [picture]
+    metadata = gpano.as_one_eye(picture.metadata)
+    return [replace(picture, pixels=half, metadata=metadata) for half in np.vsplit(picture.pixels, 2)]
+
+
 def recognised(
-    picture: Picture, projection: str | None = None, layout: str | None = None, fov: float | None = None
+    whole: Picture, projection: str | None = None, layout: str | None = None, fov: float | None = None
 ) -> Projected:
     if projection == "tangent" or layout == "faces":
         raise PanoError("a set of faces or tangent images is a folder, not a file")
-    pixels, size = picture.pixels, (picture.pixels.shape[1], picture.pixels.shape[0])
-    facts = picture.metadata, picture.format, picture.lossy
-    if layout and not cube_layouts.fits(layout, *size):
-        raise PanoError(f"{size[0]}×{size[1]} is not the shape of the {layout} layout")
-    if not layout and projection != "cube":
+    eyes = eyes_of(whole, projection)
+    picture, (height, width), basis = eyes[0], eyes[0].pixels.shape[:2], None
+    if layout and not cube_layouts.fits(layout, width, height):
+        raise PanoError(f"{width}×{height} is not the shape of the {layout} layout")
+    projection = "cube" if layout else projection or picture.metadata.tags("pano").get("Projection")
+    if projection not in PROJECTIONS:
+        projection = "dual-fisheye" if is_dual_fisheye(picture) else None
+    if projection in (None, *NAMES.values()):
         chart, basis = chart_of(picture, projection, fov)
     if not layout and (projection == "cube" or (not projection and basis and not _is_our_view(picture))):
-        layout = cube_layouts.recognise(pixels, projection == "cube", picture.metadata.tags("pano").get("Layout"))
+        layout = cube_layouts.recognise(
+            picture.pixels, projection == "cube", picture.metadata.tags("pano").get("Layout")
+        )
     if layout:
-        atlas, boxes = cube_layouts.cells(layout, *size)
-        faces = [pixels[box.slices] for box in boxes]
-        return Projected("cube", faces, atlas, *facts, 4 * boxes[0].width, size, layout, notes=picture.notes)
-    name, erp_width = (
-        {Equirect: "erp", Cylinder: "cylinder"}.get(type(chart), "view"),
-        2 * round(chart.density * math.pi),
-    )
-    return Projected(name, [pixels], Atlas.of(chart), *facts, erp_width, size, None, basis, picture.notes)
+        projection, basis, (atlas, boxes) = "cube", None, cube_layouts.cells(layout, width, height)
+    elif projection and projection not in NAMES.values():
+        fov = fov or gpano.view_fov(picture.metadata, width / height)
+        atlas, boxes = side_by_side(PROJECTIONS[projection], width, height, fov)
+        basis = "--fov" if fov else None
+    else:
+        projection, (atlas, boxes) = NAMES[type(chart)], Atlas.whole_picture(chart)
+    images = [[eye.pixels[box.slices] for box in boxes] for eye in eyes]
+    erp_width = 4 * boxes[0].width if layout else 2 * round(atlas.density * math.pi)
+    facts = picture.metadata, picture.format, picture.lossy, erp_width, (width, len(whole.pixels))
+    return Projected(projection, images, atlas, *facts, layout, basis, picture.notes)
+
+
+def is_dual_fisheye(picture: Picture) -> bool:
+    height, width = picture.pixels.shape[:2]
+    return abs(width - 2 * height) <= max(2, CROP_SLACK * width) and shapes.has_two_circles(picture.pixels)
 
 
 def chart_of(picture: Picture, projection: str | None = None, fov: float | None = None) -> tuple[Chart, str | None]:
-    """The chart of a picture that is no cube, and, unless tags or shape say it all, what its field of view rests on."""
+    """The chart of an ERP, a sweep or a photo, and what its field of view rests on, if not tags or shape."""
     height, width = picture.pixels.shape[:2]
     excess, slack = width - 2 * height, max(2, CROP_SLACK * width)
+    is_strip = excess > slack and not _is_our_view(picture)
+    step = shapes.ends_step(picture.pixels) if is_strip and projection != "view" else None
+    goes_round = step is not None and step < JOINED
     if projection == "erp" or (projection is None and (fov or 360) >= 360):
         try:
             if tagged := gpano.tagged_chart(picture.metadata, width, height):
@@ -73,12 +103,14 @@ def chart_of(picture: Picture, projection: str | None = None, fov: float | None 
         except PanoError:
             if projection != "erp":
                 raise
-        if projection == "erp" or (abs(excess) <= slack and not _is_flat(picture)):
+        if projection is None and goes_round:
+            return Equirect(width, height, 0, 0.5 - height / width, 1, 2 * height / width), "its ends, which join"
+        if projection == "erp" or (abs(excess) <= slack and (fov or not _is_flat(picture))):
             return Equirect(width, height), None
-    sweep = (excess > slack and not _is_our_view(picture)) or (fov or 0) > WIDEST_PHOTO
-    if sweep and projection != "view":
+    if projection == "cylinder" or (projection != "view" and (is_strip or (fov or 0) > WIDEST_PHOTO)):
         guess = min(360, math.degrees(2 * math.tan(math.radians(SWEEP_HEIGHT / 2)) * width / height))
-        return Cylinder(width, height, fov or guess), "--fov" if fov else "a guess from its shape; set it with --fov"
+        basis = "its ends, which join" if goes_round else "a guess from its shape; set it with --fov"
+        return Cylinder(width, height, fov or (360 if goes_round else guess)), "--fov" if fov else basis
     fov, basis = (fov, "--fov") if fov else _lens(picture.metadata, width, height)
     if fov > WIDEST_PHOTO:
         raise PanoError(f"a perspective photo cannot be {fov:g}° across; the limit is {WIDEST_PHOTO:g}°")
@@ -87,19 +119,8 @@ def chart_of(picture: Picture, projection: str | None = None, fov: float | None 
 
 def _is_flat(picture: Picture) -> bool:
     """Stitchers copy the lens data of the first frame, so those count only if the picture's ends do not join."""
-    height, width = picture.pixels.shape[:2]
-    if _is_our_view(picture):
-        return True
-    return bool(exif.field_of_view(picture.metadata.exif, width, height)) and not _ends_join(picture.pixels)
-
-
-def _ends_join(pixels: np.ndarray) -> bool:
-    """Whether the first and last columns are much more alike than columns far apart are, exposure aside."""
-    columns = np.linspace(0, pixels.shape[1] - 1, 17).round().astype(int)
-    strips = resize(to_rgb8(pixels[:, columns]), len(columns), min(len(pixels), 128)).astype(np.float32)
-    strips -= strips.mean(0)
-    apart = np.median(np.abs(strips[:, 2:] - strips[:, :-2]).mean((0, 2)))
-    return bool(np.abs(strips[:, 0] - strips[:, -1]).mean() < 0.6 * apart + 1)
+    has_lens = exif.field_of_view(picture.metadata.exif, *picture.pixels.shape[1::-1])
+    return _is_our_view(picture) or bool(has_lens and (shapes.ends_step(picture.pixels) or 0) > UNJOINED)
 
 
 def _is_our_view(picture: Picture) -> bool:

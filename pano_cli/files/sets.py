@@ -48,6 +48,7 @@ def read_set(folder: Path) -> Projected:
         else:
             paths = [_only(name[0], found) for name, found in zip(FACE_NAMES, face_files(folder), strict=True)]
         stored = _stored_metadata(manifest)
+        count = 2 if manifest.get("stereo") else 1
         width_per_side = manifest.get("erp_width", 4) / manifest.get("side", 1)
     except (LookupError, TypeError, ValueError, AttributeError, ZeroDivisionError, RecursionError) as error:
         raise PanoError(f"its {MANIFEST} is damaged ({type(error).__name__}: {error})") from error
@@ -58,8 +59,10 @@ def read_set(folder: Path) -> Projected:
                 raise PanoError("not a regular file")
             picture = read_picture(path)
         height, width = picture.pixels.shape[:2]
-        if width != height:
-            raise PanoError(f"{path.name} is {width}×{height}, but must be square")
+        if width * count != height:
+            raise PanoError(
+                f"{path.name} is {width}×{height}, but must be " + ("square", "1:2, for two eyes")[count - 1]
+            )
         check_size(width, height, len(paths), "the set")
         if not picture.metadata.icc:  # an editor that strips the profile leaves the numbers as they were
             picture.metadata = replace(picture.metadata, icc=stored.icc)
@@ -67,8 +70,9 @@ def read_set(folder: Path) -> Projected:
 
     with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
         pictures = in_one_colour_space(list(pool.map(read, paths)))
-    side = max(len(picture.pixels) for picture in pictures)
-    images = [_enlarged(image, side) for image in alike([picture.pixels for picture in pictures])]
+    side = max(picture.pixels.shape[1] for picture in pictures)
+    images = alike([picture.pixels for picture in pictures])
+    eyes = [[_enlarged(np.vsplit(image, count)[eye], side) for image in images] for eye in range(count)]
     atlas = cube(side)
     if tangent:
         atlas = Atlas(tuple(Perspective(side, side, fov, aim=Aim(*angles)) for fov, *angles in cameras), "overlaps")
@@ -79,7 +83,7 @@ def read_set(folder: Path) -> Projected:
     facts = metadata, first.format, first.lossy, 2 * round(width_per_side * side / 2), (side, side)
     others = sorted(path.name for path in set(images_in(folder)) - set(paths))
     notes = [f"read as one set; {', '.join(others)} left out"] * bool(others) + first.notes
-    return Projected("tangent" if tangent else "cube", images, atlas, *facts, None if tangent else "faces", notes=notes)
+    return Projected("tangent" if tangent else "cube", eyes, atlas, *facts, None if tangent else "faces", notes=notes)
 
 
 def _stored_metadata(manifest: dict) -> Metadata:
@@ -119,6 +123,7 @@ def write_set(folder: Path, pieces: Projected, encoding: Encoding, overwrite: bo
         "projection": "tangent" if tangent else "cube",
         **({"level": round(math.log(len(charts) / 20, 4))} if tangent else {}),
         "side": charts[0].width,
+        **({"stereo": True} if len(pieces.eyes) > 1 else {}),
         "erp_width": pieces.erp_width,
         "tiles": [
             {"file": name, "fov": c.fov, "yaw": c.aim.yaw, "pitch": c.aim.pitch, "roll": c.aim.roll}
@@ -126,20 +131,21 @@ def write_set(folder: Path, pieces: Projected, encoding: Encoding, overwrite: bo
         ],
         "pose": {name: gpano.number(pose, name, 0) for name in gpano.POSE if name in pose},
         "credit": exif.credit(pieces.metadata.exif),
-        "icc": base64.b64encode(pieces.metadata.icc if encoding.keeps_profile(pieces.images[0]) else b"").decode(),
+        "icc": base64.b64encode(pieces.metadata.icc if encoding.keeps_profile(pieces.eyes[0][0]) else b"").decode(),
     }
     earlier = _read_manifest(folder)  # another program's file of that name is not ours to replace
     if finish and earlier and any(earlier.get(key) != manifest[key] for key in ("side", "tiles")):
         raise PanoError(f"{folder} holds part of another set; give --overwrite")
     metadata, exists = gpano.as_piece(pieces.metadata, charts[0].fov), folder.is_dir()
+    metadata = gpano.as_stereo(metadata) if len(pieces.eyes) > 1 else metadata
     with staged(folder if exists else folder.parent, as_folder=True) as stage:
 
-        def write(name: str, image: np.ndarray) -> None:
+        def write(name: str, *eyes: np.ndarray) -> None:
             with (stage / name).open("xb") as file:
-                file.writelines(encode(image, metadata, encoding))
+                file.writelines(encode(np.vstack(eyes) if len(eyes) > 1 else eyes[0], metadata, encoding))
 
         with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
-            list(pool.map(write, names, pieces.images))
+            list(pool.map(write, names, *pieces.eyes))
         (stage / MANIFEST).write_text(json.dumps(manifest, indent=1))
         with publishing:
             if not exists:

@@ -10,6 +10,8 @@ from pano_cli.sphere.atlases import Atlas
 from pano_cli.sphere.charts import Equirect
 from pano_cli.sphere.resample import LIGHT, resample, same_pixels
 
+LIGHT_SOURCE = 8  # times the brightness of all but a hundredth of the picture
+
 
 def convert(
     images: Sequence[np.ndarray],
@@ -24,6 +26,8 @@ def convert(
         out = [np.zeros((chart.height, chart.width, first.shape[2]), first.dtype) for chart in target.charts]
     if first.dtype == np.float32 and interp == "cubic":
         interp = LIGHT
+    if first.dtype == np.float32 and interp != "nearest" and not same_pixels(source, target):
+        images = [_with_wide_lights(image) for image in images]
     opaque = not has_alpha(first) or all(image[..., -1].min() == full_scale(first.dtype) for image in images)
     if opaque or interp == "nearest" or same_pixels(source, target):
         resample(images, source, target, interp, out)
@@ -36,6 +40,15 @@ def convert(
 
 def covers_sphere(atlas: Atlas) -> bool:
     return atlas.joins != "none" or (isinstance(chart := atlas.charts[0], Equirect) and chart.is_whole)
+
+
+def _with_wide_lights(image: np.ndarray) -> np.ndarray:
+    """A sun of a few pixels would gain or lose energy by where the samples fall, so it is spread a little first."""
+    ceiling = np.float32(LIGHT_SOURCE * np.percentile(image[::8, ::8], 99))
+    if not 0 < ceiling < image.max():
+        return image
+    excess = np.maximum(image - ceiling, 0)
+    return image - excess + np.atleast_3d(cv2.GaussianBlur(excess, (7, 7), 1.1))
 
 
 def _premultiplied(image: np.ndarray) -> np.ndarray:

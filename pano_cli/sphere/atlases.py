@@ -7,6 +7,9 @@ from typing import Literal
 
 import numpy as np
 
+from pano_cli.pixels.box import Box
+from pano_cli.projections import Projection
+from pano_cli.sphere import charts
 from pano_cli.sphere.charts import Chart, Perspective
 from pano_cli.sphere.rotation import Aim, unit
 
@@ -24,6 +27,10 @@ class Atlas:
     def of(cls, chart: Chart) -> "Atlas":
         return cls((chart,))
 
+    @classmethod
+    def whole_picture(cls, chart: Chart) -> tuple["Atlas", list[Box]]:
+        return cls.of(chart), [Box(0, 0, chart.height, chart.width)]
+
     @property
     def density(self) -> float:
         return self.charts[0].density
@@ -31,6 +38,14 @@ class Atlas:
     def turned(self, aim: Aim) -> "Atlas":
         """The atlas as carried by a camera that points along `aim`."""
         return replace(self, charts=tuple(replace(chart, aim=aim.then(chart.aim)) for chart in self.charts))
+
+
+def side_by_side(projection: Projection, width: int, height: int, fov: float | None) -> tuple[Atlas, list[Box]]:
+    """The charts of a picture in one of the plain projections, and where each lies in it."""
+    kind, count = getattr(charts, projection.chart), len(projection.yaws)
+    chart = kind.spanning(width // count, height, fov or projection.fov)
+    boxes = [Box(0, index * chart.width, height, chart.width) for index in range(count)]
+    return Atlas(tuple(replace(chart, aim=Aim(yaw)) for yaw in projection.yaws), "none"), boxes
 
 
 def cube(side: int) -> Atlas:

@@ -35,6 +35,10 @@ class Chart(ABC):
     def density(self) -> float:
         """Pixels per radian: what two charts share when neither is a shrunken copy of the other."""
 
+    @classmethod
+    def spanning(cls, width: int, height: int, fov: float) -> Self:
+        return cls(width, height, fov)  # type: ignore[call-arg]  # all but an ERP take it next
+
     @property
     def least_density(self) -> float:
         """Pixels per radian where they are fewest."""
@@ -100,6 +104,10 @@ class Equirect(Chart):
     @classmethod
     def whole(cls, width: int, aim: Aim = Aim()) -> "Equirect":
         return cls(width, max(1, width // 2), aim=aim)
+
+    @classmethod
+    def spanning(cls, width: int, height: int, fov: float) -> Self:
+        return cls(width, height)
 
     def crop(self, left: int, top: int, width: int, height: int) -> "Equirect":
         """A rectangle of this chart's own pixels, which may run past its sides."""
@@ -222,6 +230,28 @@ class EquiAngular(Lens):
 
     def project(self, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> Pair:
         return (np.arctan2(x, z) - math.radians(self.shift)) / self.half_width, np.arctan2(y, z) / self.half_height
+
+
+@dataclass(frozen=True)
+class Fisheye(Lens):
+    """Equidistant: the angle from the axis grows evenly with the radius, and the circle touches the sides."""
+
+    @property
+    def half_width(self) -> float:
+        return math.radians(self.fov / 2)
+
+    @property
+    def reach(self) -> float:
+        return math.pi
+
+    def unproject(self, u: np.ndarray, v: np.ndarray) -> Triple:
+        x, y = u * self.half_width, v * self.half_height
+        scale = np.sinc((angle := np.hypot(x, y)) / math.pi)
+        return x * scale, y * scale, np.cos(angle)
+
+    def project(self, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> Pair:
+        scale = np.arctan2(radius := np.hypot(x, y), z) / np.maximum(radius, 1e-12)
+        return x * scale / self.half_width, y * scale / self.half_height
 
 
 @dataclass(frozen=True)

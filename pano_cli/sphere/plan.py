@@ -97,7 +97,7 @@ def _nearby_charts(source: Atlas, rays: np.ndarray) -> Iterator[tuple[int, np.nd
     """Each chart that may supply pixels among these nodes, the nodes that it concerns, and its blending weights."""
     axes, reach = _cones(source)
     if reach >= math.pi:
-        yield 0, np.ones(rays.shape[1:], np.uint8), None
+        yield from ((index, np.ones(rays.shape[1:], np.uint8), None) for index in range(len(axes)))
         return
     rays = unit(rays)
     spacing = math.sqrt(sum((np.diff(rays, axis=axis) ** 2).sum(0).max() for axis in (1, 2)))

@@ -13,8 +13,8 @@ from pano_cli.workflows.opening import read_projected
 
 def describe(source: Source) -> Result:
     picture = read_projected(source)
-    first, sphere = picture.images[0], Equirect.whole(1024)
-    visible = [(~transparent(image)).view(np.uint8) for image in picture.images]
+    first, sphere = picture.eyes[0][0], Equirect.whole(1024)
+    visible = [(~transparent(image)).view(np.uint8) for image in picture.eyes[0]]
     seen = resample(visible, picture.atlas, Atlas.of(sphere), "nearest")[0].mean(1)
     latitudes = (np.arange(sphere.height) + 0.5) / sphere.height * np.pi
     across, down = picture.atlas.charts[0].span if picture.atlas.joins == "none" else (360.0, 180.0)
@@ -23,6 +23,7 @@ def describe(source: Source) -> Result:
     facts = {
         "projection": picture.projection,
         "layout": picture.layout,
+        "stereo": len(picture.eyes) > 1,
         "width": picture.size[0],
         "height": picture.size[1],
         "depth": 8 * first.itemsize,

@@ -1,5 +1,6 @@
 """Repairing one picture."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,9 @@ from pano_cli.files.metadata import Metadata
 from pano_cli.files.writing import encode
 from pano_cli.jobs import inpaint as job
 from pano_cli.jobs.inpaint.preview import Preview
+from pano_cli.jobs.inpaint.stereo import copy_repair
+from pano_cli.jobs.inpaint.views import flat_chart
+from pano_cli.runtime import Model
 from pano_cli.workflows.delivery import Delivery, Destination, Progress, Result, Source, unreported
 from pano_cli.workflows.masking import select
 from pano_cli.workflows.opening import start_loading
@@ -29,33 +33,46 @@ def inpaint(
         sheet = None if sheet.is_done() else sheet
     progress("Reading", 0)
     generator = start_loading("inpaint", options)
-    work = Retouch.open(source)
-    picture, sphere = work.picture, work.sphere
+    work = Retouch(source, options.source)
     mask, result = select(work, options, progress)
     stitches = find_stitches(work, options)
-    preview = Preview(picture.pixels, mask, sphere, stitches.places) if sheet else None
+    preview = Preview(work.eyes[0].pixels, mask, work.sphere, stitches[0].places) if sheet else None
     mask = mend_stitches(work, stitches, options, mask, result)
     if filled := int(np.count_nonzero(mask)):
         progress("Filling", 0.2)
-        job.inpaint(
-            picture.pixels,
-            mask,
-            generator(),
-            sphere,
-            via=options.via,
-            generator_only=options.generator_only,
-            seed=options.seed,
-            progress=lambda share: progress("Filling", 0.2 + 0.6 * share),
-        )
-        work.changed, work.generated = work.changed | mask, True
+        fill(work, mask, generator(), options, lambda share: progress("Filling", 0.2 + 0.6 * share))
     del mask
     progress("Writing", 0.8)
     if sheet and preview:
-        colours = Metadata(icc=picture.metadata.icc)
-        sheet.write(encode(preview.sheet(picture.pixels), colours, sheet.encoding("jpg", lossy=False)))
+        colours = Metadata(icc=b"" if work.curve else work.metadata.icc)
+        sheet.write(encode(preview.sheet(work.eyes[0].pixels), colours, sheet.encoding("jpg", lossy=False)))
     result.facts["filled_pixels"] = filled
     if not (filled or options.seams or options.mends or options.remove or options.nadir == "auto"):
         hint = "the area lies outside the picture" if options.circles else "give --mask, --nadir, --remove or --seam"
         result.notes.append(f"nothing to repair: {hint}")
     result.notes += work.save(delivery, release=True)
     return result
+
+
+def fill(
+    work: Retouch, mask: np.ndarray, generator: Model, options: InpaintOptions, progress: Callable[[float], None]
+) -> None:
+    """In place, and in both eyes alike."""
+    first, *others = work.eyes
+    job.inpaint(
+        first.pixels,
+        mask,
+        generator,
+        work.sphere,
+        via=options.via,
+        generator_only=options.generator_only,
+        seed=options.seed,
+        progress=progress,
+    )
+    if work.curve:
+        work.curve.dim(first.pixels, mask)
+    for other in others:
+        copy_repair(first.pixels, other.pixels, mask, work.sphere or flat_chart(*mask.shape[::-1]))
+    for eye in work.eyes:
+        np.logical_or(eye.changed, mask, out=eye.changed)
+    work.generated = True

@@ -1,6 +1,6 @@
 """Working out what to fill, and writing that as a mask."""
 
-from functools import lru_cache
+from functools import lru_cache, reduce
 from pathlib import Path
 
 import numpy as np
@@ -26,39 +26,44 @@ def mask(source: Source, destination: Destination, options: MaskOptions, progres
     if delivery.is_done():
         return Result(status="skipped")
     progress("Reading", 0)
-    work = Retouch.open(source)
+    work = Retouch(source, options.source)
     chosen, result = select(work, options, progress)
-    chosen = mend_stitches(work, find_stitches(work, options), options, chosen, result)
+    stitches = find_stitches(work, options)
+    chosen = np.vstack([mend_stitches(work, stitches, options, chosen, result)] * len(stitches))
     progress("Writing", 0.8)
     # A partial panorama's mask says where it lies, so that it converts as its picture does.
     metadata = gpano.as_sphere(Metadata(), work.sphere) if work.sphere else Metadata()
+    metadata = gpano.as_stereo(metadata) if work.is_stereo else metadata
     delivery.write(encode(chosen[..., None] * np.uint8(255), metadata, delivery.encoding("png", lossy=False)))
     result.facts["masked_pixels"] = int(np.count_nonzero(chosen))
     return result
 
 
 def select(work: Retouch, options: MaskOptions, progress: Progress = unreported) -> tuple[np.ndarray, Result]:
-    """The pixels that the options say to fill, and what there is to tell about them."""
-    pixels, sphere, result = work.picture.pixels, work.sphere, Result(notes=[*work.picture.notes])
+    """The pixels that the options say to fill, and what there is to tell about them. Both eyes get the same."""
+    eyes, sphere, result = [eye.pixels for eye in work.eyes], work.sphere, Result(notes=[*work.picture.notes])
     if not sphere and options.needs_sphere:
-        raise PanoError("it is not a panorama (not 2:1, and no GPano tags), so it takes only --mask and --remove")
+        raise PanoError("it is not a panorama, so it takes only --mask and --remove; if it is one, give --from erp")
     if options.mask:
         status = (path := Path(options.mask)).stat()
         painted = _read_mask(path, options.invert_mask, (status.st_ino, status.st_mtime_ns, status.st_size))
-        chosen = masks.fitted(painted, *pixels.shape[1::-1])
+        for_both = work.is_stereo and len(painted) / painted.shape[1] > 1.5 * len(eyes[0]) / eyes[0].shape[1]
+        painted = masks.fitted(painted, *(work.pixels if for_both else eyes[0]).shape[1::-1])
+        chosen = np.logical_or(*np.vsplit(painted, 2)) if for_both else painted
     else:
-        chosen = transparent(pixels)
+        chosen = reduce(np.logical_or, map(transparent, eyes))
     for circle in options.circles:
         assert sphere
         chosen = chosen | regions.disc(sphere, *circle)
     if sphere and options.nadir == "auto":
         progress("Looking for the rig", 0.1)
-        rig = find_rig(pixels, sphere, load_model("scene", None, options.device))
+        rig = reduce(np.logical_or, (find_rig(eye, sphere, load_model("scene", None, options.device)) for eye in eyes))
         chosen, result.facts["rig"] = chosen | rig, bool(rig.any())
         result.notes += [] if rig.any() else ["no rig found"]
     if options.remove:
         progress(f"Looking for: {', '.join(options.remove)}", 0.1)
-        chosen = chosen | _named_things(work, options, result)
+        for index, eye in enumerate(eyes):
+            chosen = chosen | _named_things(eye, work, options, Result() if index else result)
     return regions.grown(chosen, options.grow, bool(sphere and sphere.wraps)) if options.grow else chosen, result
 
 
@@ -67,11 +72,10 @@ def _read_mask(path: Path, invert: bool, version: tuple[int, ...]) -> np.ndarray
     return masks.read_mask(path, invert)
 
 
-def _named_things(work: Retouch, options: MaskOptions, result: Result) -> np.ndarray:
+def _named_things(pixels: np.ndarray, work: Retouch, options: MaskOptions, result: Result) -> np.ndarray:
     from pano_cli.jobs.find.removal import find_things
     from pano_cli.pretrained.store import load_pretrained
 
-    pixels = work.picture.pixels
     chart = work.sphere or flat_chart(*pixels.shape[1::-1])
     networks = load_pretrained(Path(options.detect_models) if options.detect_models else None, options.device)
     found, things = find_things(

@@ -30,13 +30,10 @@ def read_projected(
 
 
 def read_photograph(source: Source, at_least: int = 0) -> Picture:
-    """One picture that a generator can work on."""
+    """One picture, and not a set."""
     if not isinstance(source, bytes) and Path(source).is_dir():
         raise PanoError("it is a set of faces or tiles: join it first, with `pano convert --to erp`")
-    picture = read_picture(source if isinstance(source, bytes) else Path(source), at_least)
-    if picture.pixels.dtype.kind == "f":
-        raise PanoError("it holds float pixels, which only `pano convert` takes")
-    return picture
+    return read_picture(source if isinstance(source, bytes) else Path(source), at_least)
 
 
 def start_loading(task: str, options: GeneratorOptions) -> Callable[[], "Model"]:

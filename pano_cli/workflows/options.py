@@ -3,16 +3,22 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
 from pano_cli.errors import UsageError
 from pano_cli.limits import HIGHEST_LEVEL, WIDEST_OUTPAINTING, WIDEST_PHOTO
 from pano_cli.pretrained.classes import CLASSES
+from pano_cli.projections import PROJECTIONS
 
 Format = Literal["jpg", "jpeg", "png", "tif", "tiff", "webp", "avif", "hdr", "exr"]
 Device = Literal["auto", "cpu", "cuda"]
-Projection = Literal["erp", "cube", "tangent", "view"]
-Layout = Literal["dice", "horizon", "c6x1", "c3x2", "eac", "faces"]
+if TYPE_CHECKING:
+    ReadProjection = MadeProjection = str
+else:
+    ReadProjection = Literal[*PROJECTIONS]
+    MadeProjection = Literal[*(name for name, projection in PROJECTIONS.items() if projection.is_made)]
+FlatOrRound = Literal["erp", "view"]
+Layout = Literal["dice", "horizon", "c6x1", "c3x2", "eac", "cross", "cross-upright", "vertical", "c1x6", "faces"]
 Interpolation = Literal["nearest", "linear", "cubic"]
 Route = Literal["view", "erp", "cube", "tangent"]
 Circle = tuple[float, float, float]  # yaw, pitch and radius
@@ -68,14 +74,14 @@ class GeneratorOptions(NetworkOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class ConvertOptions(Options):
-    to: Projection
-    source: Projection | None = None  # --from
+    to: MadeProjection
+    source: ReadProjection | None = None  # --from
     layout: Layout | None = None
     from_layout: Layout | None = None
     size: int | None = None
     height: int | None = None
     level: int | None = None
-    yaw: float = 0
+    yaws: Sequence[float] = ()  # several make a folder of views
     pitch: float = 0
     roll: float = 0
     fov: float | None = None
@@ -84,8 +90,8 @@ class ConvertOptions(Options):
     interp: Interpolation = "cubic"
 
     @property
-    def makes_set(self) -> bool:
-        return self.to == "tangent" or self.layout == "faces"
+    def makes_folder(self) -> bool:
+        return self.to == "tangent" or self.layout == "faces" or len(self.yaws) > 1
 
     @property
     def mark(self) -> str:
@@ -98,7 +104,8 @@ class ConvertOptions(Options):
         yield self.from_layout and self.source not in (None, "cube"), "--from-layout describes a cube"
         yield from _within("--size and --height", (self.size, self.height), (8, 10**6))
         yield from _within("--level", self.level, (0, HIGHEST_LEVEL))
-        yield from _within("--yaw", self.yaw, YAW)
+        yield from _within("--yaw", self.yaws, YAW)
+        yield len(self.yaws) > 1 and self.to != "view", "several --yaw go with --to view"
         yield from _within("--pitch", self.pitch, PITCH)
         yield from _within("--roll", self.roll, YAW)
         yield from _within("--fov", self.fov, (1, WIDEST_PHOTO) if self.to == "view" else FOV)
@@ -106,7 +113,24 @@ class ConvertOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
+class OverlayOptions(Options):
+    image: Path | str
+    yaw: float | None = None
+    pitch: float | None = None
+    roll: float | None = None
+    fov: float | None = None
+    source: FlatOrRound | None = None  # --from
+
+    def _rules(self) -> Rules:
+        yield from super()._rules()
+        yield from _within("--yaw and --roll", (self.yaw, self.roll), YAW)
+        yield from _within("--pitch", self.pitch, PITCH)
+        yield from _within("--fov", self.fov, (1, WIDEST_PHOTO))
+
+
+@dataclass(frozen=True, kw_only=True)
 class MaskOptions(NetworkOptions):
+    source: FlatOrRound | None = None  # --from
     mask: Path | str | None = None
     invert_mask: bool = False
     grow: int = 0

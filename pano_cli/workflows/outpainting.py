@@ -5,15 +5,16 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from pano_cli.errors import UsageError, concerning
+from pano_cli.errors import PanoError, UsageError, concerning
 from pano_cli.files import gpano
 from pano_cli.files.picture import Picture, in_one_colour_space
-from pano_cli.files.recognition import chart_of
+from pano_cli.files.recognition import chart_of, eyes_of, is_dual_fisheye
 from pano_cli.files.writing import encode
 from pano_cli.jobs import outpaint as job
 from pano_cli.jobs.outpaint.borders import inside_border
 from pano_cli.jobs.outpaint.horizon import estimate_pitch
 from pano_cli.limits import WIDEST_OUTPAINTING
+from pano_cli.pixels.light import viewable
 from pano_cli.runtime import load_model
 from pano_cli.sphere.charts import Equirect, Perspective
 from pano_cli.sphere.rotation import Aim
@@ -73,6 +74,8 @@ def outpaint(
 def _read(source: Source, options: OutpaintOptions) -> Picture:
     """No larger than the result needs. A partial panorama sets the result's size, so it is then needed whole."""
     picture = read_photograph(source, max(options.size or 0, LEAST_DECODED))
+    if not options.fov and (is_dual_fisheye(picture) or len(eyes_of(picture)) > 1):
+        raise PanoError("it is stereo or a pair of fisheye pictures: use `pano convert`, or `pano inpaint`")
     may_be_reduced = picture.format == "jpg" and not picture.jpeg
     if may_be_reduced and not options.size and not isinstance(chart_of(picture, fov=options.fov)[0], Perspective):
         return read_photograph(source)
@@ -89,10 +92,10 @@ def _own_width(photos: Sequence[job.Photo], result: Result) -> int:
 def _placed(picture: Picture, yaw: float, options: OutpaintOptions) -> tuple[job.Photo, dict]:
     chart, fov_basis = chart_of(picture, fov=options.fov)
     is_photo = isinstance(chart, Perspective)
-    photo = job.Photo(picture.pixels, chart, None if is_photo else inside_border(picture.pixels))
+    photo = job.Photo(picture.pixels, chart, None if is_photo else inside_border(viewable(picture.pixels)))
     pitch, pitch_basis = options.pitch or 0.0, "taken as level" if options.pitch is None else "from --pitch"
     if is_photo and options.pitch is None:
-        rolled = replace(photo, chart=replace(chart, aim=Aim(roll=options.roll)))
+        rolled = job.Photo(viewable(picture.pixels), replace(chart, aim=Aim(roll=options.roll)))
         pitch, pitch_basis = estimate_pitch(rolled, load_model("horizon", None, options.device)), "estimated"
     photo.chart = replace(chart, aim=Aim(yaw, pitch, options.roll).then(chart.aim))
     facts = {"fov": round(chart.span[0], 1), "fov_basis": fov_basis, "yaw": yaw, "pitch": pitch}

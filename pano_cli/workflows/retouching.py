@@ -1,45 +1,68 @@
 """A picture that is changed in places, and saved with everything else as it was."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from pano_cli.errors import PanoError
 from pano_cli.files import exif, gpano
 from pano_cli.files.jpeg_patch import Patch, can_patch
-from pano_cli.files.picture import Picture, as_stored
-from pano_cli.files.recognition import chart_of
+from pano_cli.files.picture import as_stored
+from pano_cli.files.recognition import chart_of, eyes_of, is_dual_fisheye
 from pano_cli.files.writing import encode, refreshed
+from pano_cli.pixels.light import LightCurve
 from pano_cli.sphere.charts import Equirect
 from pano_cli.workflows.delivery import Delivery, Source
 from pano_cli.workflows.opening import read_photograph
 
 
-@dataclass
-class Retouch:
-    picture: Picture
-    sphere: Equirect | None  # None for a flat photo
-    changed: np.ndarray  # the pixels that may differ from the file's
-    generated: bool = False  # whether any of those came from a generator
+class Eye(NamedTuple):
+    """The whole picture, or half of a stereo one. Both arrays are views, to be changed in place."""
 
-    @classmethod
-    def open(cls, source: Source) -> "Retouch":
-        picture = read_photograph(source)
-        chart = chart_of(picture)[0]
-        return cls(picture, chart if isinstance(chart, Equirect) else None, np.zeros(picture.pixels.shape[:2], bool))
+    pixels: np.ndarray
+    changed: np.ndarray
+
+
+class Retouch:
+    def __init__(self, source: Source, projection: str | None = None, keep_light: bool = False) -> None:
+        """Float pixels are worked on through a curve, as whole numbers, unless told to `keep_light`."""
+        self.picture = picture = read_photograph(source)
+        first, *others = eyes_of(picture, projection)
+        if not projection and is_dual_fisheye(first):
+            raise PanoError("it is a pair of fisheye pictures: join them first, with `pano convert --to erp`")
+        chart = chart_of(first, projection)[0]
+        self.sphere = chart if isinstance(chart, Equirect) else None  # None for a flat photo
+        self.is_stereo, self.metadata = bool(others), first.metadata
+        self.curve = LightCurve(picture.pixels) if picture.pixels.dtype == np.float32 and not keep_light else None
+        self.pixels = self.curve.encoded(picture.pixels) if self.curve else picture.pixels
+        self.changed = np.zeros(self.pixels.shape[:2], bool)  # the pixels that may differ from the file's
+        self.generated = False  # whether any of those came from a generator
+
+    @property
+    def eyes(self) -> list[Eye]:
+        return list(map(Eye, *(np.vsplit(array, 1 + self.is_stereo) for array in (self.pixels, self.changed))))
 
     def save(self, delivery: Delivery, release: bool = False) -> list[str]:
         """Returns notes. With `release`, the pixels are let go early: a JPEG's coefficients need the room."""
         picture = self.picture
-        metadata = picture.metadata.declaring_generated() if self.generated else picture.metadata
+        metadata = self.metadata.declaring_generated() if self.generated else self.metadata
         metadata = gpano.as_sphere(metadata, self.sphere) if self.sphere else metadata
+        metadata = gpano.as_stereo(metadata) if self.is_stereo else metadata
         encoding = delivery.encoding(picture.format, lossy=False)
         keeps_blocks = bool(picture.jpeg) and encoding.format == "jpg" and not (encoding.quality or self.changed.all())
         if not (keeps_blocks and can_patch()):
-            delivery.write(encode(picture.pixels, metadata, encoding))
+            delivery.write(encode(self._finished(), metadata, encoding))
             return ["jpeglib is not installed, so all of the JPEG was encoded again"] * keeps_blocks
         turn = exif.orientation(metadata.exif)
-        patch = Patch.between(picture.jpeg, as_stored(picture.pixels, turn), as_stored(self.changed, turn))
+        patch = Patch.between(picture.jpeg, as_stored(self.pixels, turn), as_stored(self.changed, turn))
         if release:
-            picture.pixels = self.changed = np.empty(0)
+            self.pixels = self.changed = picture.pixels = np.empty(0)
         delivery.write(patch.apply(refreshed(metadata, encoding.mark, *patch.size[::-1], turn)))
         return []
+
+    def _finished(self) -> np.ndarray:
+        if not self.curve:
+            return self.pixels
+        light = self.picture.pixels.copy()
+        light[self.changed] = self.curve.decoded(self.pixels[self.changed][None])[0]
+        return light

@@ -9,17 +9,22 @@ from pano_cli.workflows.options import MaskOptions
 from pano_cli.workflows.retouching import Retouch
 
 
-def find_stitches(work: Retouch, options: MaskOptions) -> job.Plan:
-    if not (work.sphere and (options.seams or options.mends)):
-        return job.Plan()
-    yaws = [yaw for yaw in options.seams if not isinstance(yaw, str)]
-    return job.plan(work.picture.pixels, work.sphere, yaws, options.mends, "auto" in options.seams)
+def find_stitches(work: Retouch, options: MaskOptions) -> list[job.Plan]:
+    """One for each eye, since each has seams of its own."""
+    yaws, auto = [yaw for yaw in options.seams if not isinstance(yaw, str)], "auto" in options.seams
+    return [
+        job.plan(eye.pixels, work.sphere, yaws, options.mends, auto) if work.sphere else job.Plan() for eye in work.eyes
+    ]
 
 
-def mend_stitches(work: Retouch, plan: job.Plan, options: MaskOptions, mask: np.ndarray, result: Result) -> np.ndarray:
-    """Returns the mask, with whatever the mending leaves to be filled."""
-    if work.sphere and (plan.seams or plan.cuts):
-        job.carry_out(work.picture.pixels, work.sphere, plan, work.changed, mask := mask.copy())
+def mend_stitches(
+    work: Retouch, plans: list[job.Plan], options: MaskOptions, mask: np.ndarray, result: Result
+) -> np.ndarray:
+    """Returns the mask, with whatever the mending leaves to be filled. The first eye's finds are told."""
+    for eye, plan in zip(work.eyes, plans, strict=True):
+        if work.sphere and (plan.seams or plan.cuts):
+            job.carry_out(eye.pixels, work.sphere, plan, eye.changed, mask := mask.copy())
+    plan = plans[0]
     result.facts |= {"seams": [], "cuts": []}
     for seam in plan.seams:
         assert work.sphere

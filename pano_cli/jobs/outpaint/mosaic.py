@@ -9,7 +9,7 @@ import numpy as np
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.channels import colour_of, has_alpha, quantise, to_depth, transparent
 from pano_cli.sphere.charts import Chart, Equirect
-from pano_cli.sphere.resample import reproject, resize
+from pano_cli.sphere.resample import LIGHT, reproject, resize
 
 COARSE = Equirect.whole(256)
 OVERLAP_FADE = 0.04  # radians over which one photo gives way to the next
@@ -36,6 +36,10 @@ class Photo:
             valid = resize(valid.view(np.uint8) * np.uint8(255), chart.width, chart.height) == 255
         return Photo(pixels, chart, valid)
 
+    def drawn_on(self, target: Chart) -> np.ndarray:
+        interp = LIGHT if self.pixels.dtype == np.float32 else "cubic"
+        return reproject(self.pixels, self.chart, target, interp, antialias=False)
+
     def seen_on(self, target: Chart) -> np.ndarray:
         """The target's pixels that are drawn from valid ones alone."""
         shape = self.chart.height, self.chart.width
@@ -48,9 +52,9 @@ class Photo:
 def lay_out(photos: Sequence[Photo], target: Chart) -> tuple[np.ndarray, np.ndarray]:
     """The photos' pixels on `target`, and where there are any."""
     first, *others = (photo.reduced(target.density) for photo in photos)
-    pixels, known = reproject(first.pixels, first.chart, target, antialias=False), first.seen_on(target)
+    pixels, known = first.drawn_on(target), first.seen_on(target)
     for photo in others:
-        new, seen = reproject(photo.pixels, photo.chart, target, antialias=False), photo.seen_on(target)
+        new, seen = photo.drawn_on(target), photo.seen_on(target)
         # The join runs down the middle of the overlap: where each is equally far from its own edge.
         old_depth, new_depth = (
             cv2.distanceTransform(m.view(np.uint8), cv2.DIST_L2, 3).clip(0, 1e5) for m in (known, seen)

@@ -13,6 +13,7 @@ from pano_cli.jobs.outpaint.forecast import GRID, generate, predict_forecast
 from pano_cli.jobs.outpaint.mosaic import Photo, bounds, either_side, evenly_exposed, lay_out
 from pano_cli.jobs.outpaint.render import render
 from pano_cli.pixels.channels import alike, full_scale, quantise, to_rgb8
+from pano_cli.pixels.light import LightCurve
 from pano_cli.runtime import Model
 from pano_cli.sphere.charts import Equirect
 from pano_cli.sphere.resample import reproject, resize
@@ -38,7 +39,11 @@ def outpaint(
     box = bounds(known, GRID)
     turn = round((box.left + box.width / 2 - GRID.width / 2) / GRID.width * width)
     centred = [replace(p, chart=replace(p.chart, aim=Aim(-360 * turn / width).then(p.chart.aim))) for p in photos]
+    curve = LightCurve(photos[0].pixels) if photos[0].pixels.dtype == np.float32 else None
+    centred = [replace(photo, pixels=curve.encoded(photo.pixels)) for photo in centred] if curve else centred
     panorama = np.roll(_surroundings(centred, model, sphere, seed, generator_only), turn, 1)
+    if curve:
+        panorama = np.minimum(curve.decoded(panorama), np.float32(curve.ceiling))
     for part in either_side(bounds(known, sphere), sphere):
         pixels, seen = lay_out(photos, sphere.crop(*part.rectangle))
         cv2.copyTo(pixels, seen.view(np.uint8), panorama[part.slices])

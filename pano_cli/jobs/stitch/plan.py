@@ -107,12 +107,7 @@ def _is_in_a_horizon(one: Break) -> bool:
     cut = one.cut
     level = abs(cut.aim.pitch) < 3 and abs((cut.aim.roll + 90) % 180 - 90) < 40
     return (
-        level
-        and abs(cut.slip) < 1
-        and one.length > 9
-        and one.plainness > 0.88
-        and one.corner < 0.8
-        and one.score > 0.6
+        level and abs(cut.slip) < 1 and one.length > 9 and one.plainness > 0.88 and one.corner < 0.8 and one.score > 0.6
     )
 
 

@@ -1,0 +1,63 @@
+"""Laying a flat picture on the sphere."""
+
+import cv2
+import numpy as np
+
+from pano_cli.jobs.convert import convert
+from pano_cli.pixels.box import Box
+from pano_cli.pixels.channels import colour_of, full_scale, has_alpha, quantise, to_depth, to_rgb8, with_alpha
+from pano_cli.pixels.filters import dilate, distance_to
+from pano_cli.pixels.light import LightCurve
+from pano_cli.sphere.atlases import Atlas
+from pano_cli.sphere.charts import Equirect, Perspective
+from pano_cli.sphere.resample import reproject
+
+FEATHER = 3  # pixels round an edit
+
+
+def edits_of(
+    flat: np.ndarray, camera: Perspective, image: np.ndarray, chart: Equirect, lossy: bool
+) -> np.ndarray | None:
+    """If `flat` is mostly a view of the panorama, how much of each pixel was edited, from 0 to 1; otherwise None."""
+    pair = [colour_of(flat), colour_of(convert([image], Atlas.of(chart), Atlas.of(camera))[0])]
+    if image.dtype == np.float32:
+        pair = list(map(LightCurve(pair[1]).encoded, pair))
+    now, before = (to_depth(pixels, np.float32) * 255 for pixels in pair)
+    difference = now - before
+    edited = np.abs(difference).max(2) > 1.01
+    if lossy or edited.mean() > 0.5:  # saved lossily or resized, which alters every pixel a little, and edges more
+        zoom = max(camera.density / chart.density, 1)
+        busy = cv2.dilate(cv2.blur(np.abs(cv2.Laplacian(to_rgb8(pair[1]), cv2.CV_32F)).max(2), (3, 3)), np.ones((7, 7)))
+        shift = np.abs(np.atleast_3d(cv2.GaussianBlur(difference, (0, 0), 1 + zoom))).max(2)
+        churn = cv2.blur(np.abs(cv2.GaussianBlur(difference.mean(2), (0, 0), 0.6 * zoom)), (5, 5))
+        excess = np.maximum(shift / (2.5 + 0.05 * zoom * busy), churn / (2.5 + 0.2 * zoom * busy))
+        parts = cv2.connectedComponents((excess > 0.9).view(np.uint8))[1]
+        edited = np.isin(parts, np.unique(parts[excess > 1.8]))
+    if edited.mean() > 0.7:
+        return None
+    return np.clip(1 - (distance_to(edited) - 1) / FEATHER, 0, 1) * edited.any()
+
+
+def overlay(image: np.ndarray, chart: Equirect, flat: np.ndarray, camera: Perspective, changed: np.ndarray) -> None:
+    """In place, by `flat`'s alpha, marking what it alters in `changed`. Both have the same depth and colours."""
+    coarse = chart.scaled(min(1, 512 / chart.width))
+    reached = dilate(reproject(np.ones((8, 8), np.uint8), camera.resized(8, 8), coarse, "nearest").view(bool), 2)
+    box = Box.around(reached) if reached.any() else Box(0, 0, coarse.height, coarse.width)
+    scale = chart.width / coarse.width
+    top, left = int(box.top * scale), int(box.left * scale)
+    box = Box(
+        top,
+        left,
+        min(round(box.height * scale) + 1, chart.height - top),
+        min(round(box.width * scale) + 1, chart.width - left),
+    )
+    laid = convert([with_alpha(flat)], Atlas.of(camera), Atlas.of(chart.crop(*box.rectangle)))[0]
+    covered, white = laid[..., -1] > full_scale(laid.dtype) / 128, np.float32(full_scale(laid.dtype))
+    new, old = laid[covered] / white, image[box.slices][covered] / white
+    alpha, beneath = new[:, -1:], old[:, -1:] if has_alpha(image) else 1
+    total = alpha + beneath * (1 - alpha)
+    colour = (new[:, :-1] * alpha + old[:, : new.shape[1] - 1] * (total - alpha)) / total
+    image[box.slices][covered] = quantise(
+        (np.hstack([colour, total]) if has_alpha(image) else colour) * white, image.dtype
+    )
+    changed[box.slices] |= covered

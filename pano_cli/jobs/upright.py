@@ -1,0 +1,114 @@
+"""Which way is up in a panorama: by where sky and ground lie, by its horizon, and by its upright and level lines."""
+
+import math
+
+import cv2
+import numpy as np
+
+from pano_cli.jobs.find.classes import CEILING, GROUND, SKY
+from pano_cli.jobs.find.scene import classify
+from pano_cli.pixels.channels import to_rgb8
+from pano_cli.pixels.light import viewable
+from pano_cli.runtime import Model
+from pano_cli.sphere.atlases import Atlas
+from pano_cli.sphere.charts import Equirect, Perspective
+from pano_cli.sphere.resample import reproject, resample
+from pano_cli.sphere.rotation import Aim, unit
+
+SPHERE = Equirect.whole(1792)
+BEARINGS = np.arange(0, 360, 22.5)
+NODS = np.resize([-7, 7], len(BEARINGS))  # views look down and up in turn: a mere guess would not follow them
+MOST_DISAGREEMENT = 2.3  # degrees between the horizons of different views, beyond which they tell nothing
+LINE_TOLERANCE = math.radians(0.8)
+LEAST_LINES = 1.5  # radians of upright line, beyond what any other tilt has, that decide alone
+
+
+def estimate_tilt(images: list[np.ndarray], atlas: Atlas, horizon: Model, scene: Model) -> Aim | None:
+    """The turn that levels the picture, or None if it cannot tell."""
+    rgb = to_rgb8(viewable(resample(images, atlas, Atlas.of(SPHERE), "linear")[0]))
+    small = cv2.pyrDown(cv2.pyrDown(rgb))
+    turn = _levelling(_by_sky_and_ground(small, scene))
+    for _ in range(2):  # the network has seen few rolled views, so the second round starts from the first
+        step, disagreement = _by_horizon(small, turn, horizon)
+        turn = _levelling(turn.then(step).matrix[:, 1])
+    up, lead = _by_lines(*_lines(rgb, turn), turn, min(2 + 1.5 * disagreement, 8))
+    if lead > LEAST_LINES:
+        return _levelling(up)
+    return turn if disagreement < MOST_DISAGREEMENT else None
+
+
+def _around(up: np.ndarray, reach: float, steps: int) -> np.ndarray:
+    """A grid of directions within `reach` degrees, as (3, direction)."""
+    x, z = np.tan(np.radians(np.meshgrid(*[np.linspace(-reach, reach, steps)] * 2))).reshape(2, -1)
+    return _levelling(up).matrix @ unit(np.stack([x, np.ones_like(x), z]))
+
+
+def _by_sky_and_ground(rgb: np.ndarray, model: Model) -> np.ndarray:
+    """A first guess. No sky lies below the horizon, and little ground above it."""
+    classes, rays = (
+        classify(rgb, None, model, wraps=True)[1::3, 1::3],
+        Equirect(*rgb.shape[1::-1]).grid()[:, 1::3, 1::3],
+    )
+    over, ground = classes[..., SKY] + classes[..., CEILING] > 0.8, classes[..., GROUND] > 0.8
+    ups = _around(np.array([0.0, 1, 0]), 25, 41)
+    wrong = sum(
+        np.maximum(sign * ups.T @ rays[:, part & (np.abs(rays[1]) < 0.6)], 0).sum(1)
+        for sign, part in ((-1, over), (1, ground))
+    )
+    weights = np.exp((np.min(wrong) - wrong) / (1 + np.min(wrong) / 3))
+    return unit(ups @ weights)
+
+
+def _levelling(up: np.ndarray) -> Aim:
+    """The camera that has this up, and faces as the picture does."""
+    right = unit(np.cross(up, (0, 0, 1)))
+    return Aim.from_matrix(np.column_stack([right, up, np.cross(right, up)]))
+
+
+def _by_horizon(rgb: np.ndarray, turn: Aim, model: Model) -> tuple[Aim, float]:
+    """A tilt makes the pitch of level views rise and fall once round the turn."""
+    assert model.size
+    chart, steepest, pitches = Equirect(*rgb.shape[1::-1]), model.assumes["steepest"], []
+    missing = np.zeros(model.size[::-1], bool)
+    missing[: len(missing) // 8] = missing[-len(missing) // 8 :] = True  # a photo's shape
+    for bearing, nod in zip(BEARINGS, NODS, strict=True):
+        view = reproject(
+            rgb, chart, Perspective(*model.size, model.assumes["fov"], aim=turn.then(Aim(bearing, nod))), "linear"
+        )
+        belief = np.exp(model(view, missing)["pitch"])
+        pitches.append(belief @ np.linspace(-steepest, steepest, len(belief)) - nod)
+    basis = np.stack([np.cos(np.radians(BEARINGS)), np.sin(np.radians(BEARINGS)), 0 * BEARINGS + 1], 1)
+    weights = np.ones(len(BEARINGS))
+    for _ in range(4):
+        fit = np.linalg.lstsq(basis * weights[:, None], pitches * weights)[0]
+        weights = (1 + ((errors := pitches - basis @ fit) / 2) ** 2) ** -0.5
+    up = unit(np.array([math.tan(math.radians(fit[1])), 1, math.tan(math.radians(fit[0]))]))
+    return _levelling(up), float(np.sqrt(np.mean(errors**2)))
+
+
+def _lines(rgb: np.ndarray, turn: Aim) -> tuple[np.ndarray, np.ndarray]:
+    """For each segment: the normal of its great circle, as (3, segment), and its length in radians."""
+    normals = [np.zeros((3, 0))]
+    for bearing in (0, 90, 180, 270):
+        view = Perspective(560, 560, 95, aim=turn.then(Aim(bearing)))
+        grey = cv2.cvtColor(reproject(rgb, SPHERE, view, "linear", antialias=False), cv2.COLOR_RGB2GRAY)
+        if (found := cv2.createLineSegmentDetector().detect(grey)[0]) is not None:
+            x0, y0, x1, y1 = found.reshape(-1, 4).T
+            normals.append(np.cross(unit(view.rays(x0, y0)), unit(view.rays(x1, y1)), axis=0))
+    lengths = np.linalg.norm(crosses := np.hstack(normals), axis=0)
+    long = lengths > math.radians(2.5)
+    return crosses[:, long] / lengths[long], lengths[long]
+
+
+def _by_lines(normals: np.ndarray, lengths: np.ndarray, guess: Aim, doubt: float) -> tuple[np.ndarray, float]:
+    """The up that most lines point to or lie level with, near the guess; and its lead over the usual candidate."""
+    up = guess.matrix[:, 1]
+    for reach, steps in ((2.5 * doubt, 41), (doubt / 4, 11)):
+        ups = _around(up, reach, steps)
+        cosines, tolerance = ups.T @ normals, max(LINE_TOLERANCE, math.radians(reach / steps))
+        support = (np.exp(-((cosines / tolerance) ** 2) / 2) + np.exp((cosines**2 - 1) / tolerance**2 / 2)) @ lengths
+        strayed = np.degrees(np.arccos((guess.matrix[:, 1] @ ups).clip(-1, 1))) / doubt
+        up = ups[:, np.argmax(support - 0.4 * strayed**2)]
+        if steps > 11:
+            lead = float(support.max() - np.percentile(support, 90))
+    return up, lead
