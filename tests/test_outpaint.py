@@ -163,7 +163,9 @@ def test_a_wide_tilted_photo_that_is_not_as_described_still_fills_the_sphere(pan
     sphere = load("out.png")
     behind = degrees_between(directions(512), ray(0, pitch)) > 90
     nearest = np.abs(sphere[behind][::97, None].astype(int) - load("in.png")[::4, ::4].reshape(-1, 3)).max(2).min(1)
-    assert np.median(nearest) < 25 and sphere[behind].std(0).mean() > 12 and contrast(sphere)[behind].mean() > 3
+    assert np.median(nearest) < 25 and sphere[behind].std(0).mean() > 12
+    new_ground = (degrees_between(directions(512), ray(0, pitch)) > 65) & (directions(512)[..., 1] < -0.3)
+    assert contrast(sphere)[new_ground].mean() > 3
 
 
 def test_a_small_gap_of_sky_in_a_dark_wall(pano):

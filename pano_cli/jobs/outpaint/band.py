@@ -11,10 +11,10 @@ from pano_cli.jobs.outpaint.collar import COLLAR, reflect_outward
 from pano_cli.jobs.outpaint.forecast import GRID, PITCHES, RAYS, Forecast
 from pano_cli.jobs.outpaint.piece import Piece, draw_cells, draw_scales, matrices, read, sources_of, try_out
 from pano_cli.pixels.box import Box
-from pano_cli.pixels.filters import blur_where, dilate, distance_to, spread
+from pano_cli.pixels.filters import blur_where, dilate, distance_to, smooth_fill, spread
 from pano_cli.sphere.rotation import Aim, rotate
 
-COLOUR, OPEN, USABLE, USES = slice(0, 3), 3, 4, 5  # the channels of the maps
+COLOUR, OPEN, USABLE, USES, SKY = slice(0, 3), 3, 4, 5, 6  # the channels of the maps
 MOVES = 160  # tried for each piece
 PROBES = 100  # places where a move is tested: this many on its joins, and as many inside it
 SLOT = 0.65  # of the photo's width
@@ -22,6 +22,8 @@ WIDEST_SLOT, WIDEST_OVERLAP = 56, 14  # cells
 ZOOMS, STRETCHES = (0.6, 1.05), (0.7, 1.0)  # under 1 brings things nearer, or makes them taller
 # Costs, in squared colour levels.
 GUIDE_WEIGHT, UPRIGHT_IN_OPEN, REUSE, UNCOVERED, WORST_MISMATCH = 0.15, 500, 200, 1600, 3000
+SUBJECT_USES = 6  # where a subject was, the plate is a repair, and is copied as unwillingly as if used this often
+LEAST_HEIGHT, GROWTH = 30, 30  # cells: a lower photo is enlarged toward this, fully at that distance from it
 SAME_SURFACE = 35  # colour levels: a smaller step at a join is levelled, and a larger one is an object's edge
 
 
@@ -32,10 +34,16 @@ class Band:
         self.maps = np.dstack([forecast.colour, forecast.open])
         self.filled = reflect_outward(self.maps, forecast.known, COLLAR)
         self.fixed = dilate(forecast.known, 1)
-        self.source = np.dstack([self.maps, self.fixed, np.zeros_like(self.fixed)]).astype(np.float32)
+        sky = smooth_fill(forecast.sky, forecast.known)
+        self.source = np.dstack([self.maps, self.fixed, SUBJECT_USES * forecast.subjects, sky]).astype(np.float32)
         seen = forecast.known.sum(1) * np.cos(np.radians(PITCHES[:, 0]) * 0.9) ** 2
         self.row, self.row_weights = int(np.argmax(seen)), (seen / seen.max())[:, None] ** 1.5
         self.has_pole = bool(forecast.known[:8].any() or forecast.known[-8:].any())
+        self.height, self.away = forecast.known.any(1).sum(), distance_to(forecast.known)[self.row]
+
+    def _enlargement(self, column: int) -> float:
+        """As a zoom. Copies of a telephoto view at its own size would be a thin line round an empty sphere."""
+        return min(self.height / LEAST_HEIGHT, 1) ** min(self.away[column % GRID.width] / GROWTH, 1)
 
     def slots(self) -> Iterator[Box]:
         """The gaps, divided evenly. Each box reaches back into what is laid."""
@@ -57,6 +65,7 @@ class Band:
         )
         cos, sin = -np.cos(bearings), -np.sin(bearings)
         zooms, stretches = (draw_scales(span, MOVES, rng) for span in (ZOOMS, STRETCHES))
+        zooms *= self._enlargement(box.left + box.width // 2)
         if self.has_pole:  # only a pure turn keeps a pole in place
             zooms = stretches = np.ones(MOVES)
         across = zooms * rng.choice([-1, 1], MOVES)
@@ -109,6 +118,9 @@ class Band:
             remaining = self.forecast.colour[:, columns] - new[..., COLOUR] - correction
             inward = np.minimum(distance_to(filled & ~taken) / 8, 1)[..., None]
             correction += 0.6 * inward * blur_where(remaining, taken, 12)
+        if self.forecast.sky_colour is not None and (sky := valid & (new[..., SKY] > 0.6)).any():
+            wanted = blur_where(self.forecast.sky_colour[:, columns] - new[..., COLOUR], sky, 1.5)
+            correction += (wanted - correction) * np.clip(2 * new[..., SKY, None] - 0.4, 0, 1)
         correction *= np.clip((88 - np.abs(PITCHES)) / 12, 0, 1)[..., None]  # all columns meet at a pole
         # Over the gap a piece is opaque to its very edge, and the next fades in over it.
         opacity = cv2.GaussianBlur((taken | (dilate(taken, 2) & ~filled)).astype(np.float32), (0, 0), 0.6)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pano_cli.jobs.outpaint.band import COLOUR, OPEN, Band
-from pano_cli.jobs.outpaint.forecast import CLEAR_SKY, PITCHES, RAYS, Forecast
+from pano_cli.jobs.outpaint.forecast import PITCHES, RAYS, Forecast
 from pano_cli.jobs.outpaint.piece import Piece, draw_cells, draw_scales, matrices, read, sources_of, try_out
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.filters import blur_where, dilate, distance_to, local_contrast, smooth_fill, spread
@@ -19,8 +19,9 @@ SHRINKS = {1: (0.85, 1.7), -1: (1.0, 2.2)}
 MOST_STRETCH = {1: 5, -1: 3.5}
 UNDER_BAND = 5  # cells by which a cap reaches in behind the band
 FEATHER = 3  # cells
-DETAIL = 20  # cells; broader changes of colour than this come from the base
+DETAIL, GLARE_DETAIL = 20, 2  # cells; broader changes of colour than this come from the base
 LEAFY = 0.4  # the contrast above which what is overhead is foliage, which lies on no plane
+LOWEST_LEAVES = 8  # degrees; lower trees are far away, and not overhead
 
 
 @dataclass
@@ -39,12 +40,14 @@ def build_cap(forecast: Forecast, band: Band, sign: int, rng: np.random.Generato
     filled = read(band.filled.astype(np.float32), here) > 0.5
     needed = (distance_to(~filled) < UNDER_BAND) & (rays[1] * sign > 0.03)
     clean, enough = _clean_cells(forecast, sign)
+    guess = forecast.sky_colour if sign > 0 and forecast.sky_colour is not None else forecast.colour
     base = _base_colour(
-        read(forecast.colour, here), read(band.maps, here), filled & needed, rays[1] * sign > 0.77, enough
+        read(guess.astype(np.float32), here), read(band.maps, here), filled & needed, rays[1] * sign > 0.77, enough
     )
     if clean.sum() < 12:
         return Cap(chart, base, [])
     source = np.dstack([forecast.colour, clean])
+    detail = GLARE_DETAIL if sign > 0 and forecast.sky_colour is not None else DETAIL
     rows = np.flatnonzero(clean.any(1))
     means = (forecast.colour * clean[..., None]).sum(1)[rows] / clean.sum(1)[rows, None]
     gradient = np.polyfit(rows, means, 1, w=np.sqrt(clean.sum(1)[rows]))[0] if len(rows) > 2 else 0
@@ -65,7 +68,7 @@ def build_cap(forecast: Forecast, band: Band, sign: int, rng: np.random.Generato
             # Only a piece's detail is kept, so that the sky's broad colours are not a patchwork. That means
             # taking out the way it pales toward the horizon, too.
             haze = (gradient * (sources[..., 1:].clip(rows[0], rows[-1]) - rows[0])).astype(np.float32)
-            correction = blur_where(base - new[..., COLOUR] + haze, valid, DETAIL) - haze
+            correction = blur_where(base - new[..., COLOUR] + haze, valid, detail) - haze
             pieces.append(Piece(box, sources[box.slices], correction[box.slices], opacity[box.slices], scale))
             todo &= opacity < 0.6
     depth = cv2.distanceTransform(np.pad(clean, 1).view(np.uint8), cv2.DIST_C, 3)[1:-1, 1:-1]
@@ -81,15 +84,17 @@ def _clean_cells(forecast: Forecast, sign: int) -> tuple[np.ndarray, float]:
     half[:, [0, -1]] = False
     if not half.any():
         return half, 1.0
-    best, usual = np.percentile(forecast.open[half], [95, 50])
-    if (forecast.open[half] == CLEAR_SKY).any():
-        enough = 0.42
-    elif sign > 0 and best < 0.5:  # nothing overhead is plainly open, as in a forest, so the more open half will do
-        enough = max(min(0.6 * best, usual), 0.01)
-    else:
-        enough = max(0.7 * best, 0.12)
+    best = np.percentile(forecast.open[half], 95)
+    if sign > 0 and (half & (forecast.sky > 0.8)).sum() >= 6:  # clouds and all
+        return half & ~dilate(forecast.known & (forecast.sky < 0.8), 1), 0.6
     expected = np.median(forecast.contrast[(heights[:, 0] > 35) & (heights[:, 0] < 60)])
+    if sign > 0 and best < 0.5 and expected > 0.8 * LEAFY:  # under trees, the leaves in the photo go on overhead
+        leaves = half & (forecast.contrast > LEAFY) & (forecast.subjects < 0.5) & (heights > LOWEST_LEAVES)
+        is_green = forecast.colour[..., 1] > forecast.colour[..., ::2].mean(2) + 2
+        return leaves & (is_green[leaves].sum() > 0.6 * leaves.sum()), 0.01
+    enough = max(0.7 * best, 0.12)
     clean = half & (forecast.open > enough) & (forecast.contrast < expected + 0.5)
+    clean &= forecast.subjects < 0.5
     if clean.any():  # a curtain or a sofa stands out from the surface that most cells show
         soft = cv2.GaussianBlur(forecast.colour, (0, 0), 1)
         apart = np.linalg.norm(soft - np.median(soft[clean], 0), axis=2)

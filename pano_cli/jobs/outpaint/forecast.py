@@ -1,20 +1,22 @@
-"""The generator's judgement: the colours of the whole sphere, and which parts of the photo are sky or ground."""
+"""What the networks expect of the whole sphere: its colours, and which parts are open sky or ground."""
 
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from pano_cli.jobs.appearance import appearance_bins, histogram
-from pano_cli.pixels.filters import local_contrast, smooth_fill
+from pano_cli.jobs.find.classes import CEILING, GROUND, SKY, SUBJECT
+from pano_cli.pixels.filters import blur_where, distance_to, local_contrast, smooth_fill
 from pano_cli.runtime import Model
 from pano_cli.sphere.charts import Equirect
 from pano_cli.sphere.resample import resize
 
 GRID = Equirect.whole(256)  # what pieces are chosen on
-CLEAR_SKY = 1.0
 RAYS = GRID.grid()
 PITCHES = (90 - (np.arange(GRID.height, dtype=np.float32) + 0.5) * 180 / GRID.height)[:, None]
+LEAST_SKY = 30  # cells
+GLOW_REACH = 14  # cells outside the photo over which its brighter sky falls back to the usual
+GLARE = 30  # colour levels by which a sky with the sun in it outshines its own darker side
 
 
 @dataclass
@@ -24,7 +26,10 @@ class Forecast:
     known: np.ndarray
     colour: np.ndarray  # the photo where it is known, and the generator's guess elsewhere
     contrast: np.ndarray
-    open: np.ndarray  # from 0 for upright things to 1 for sky above the horizon and ground below it
+    open: np.ndarray  # from 0 for upright things to 1 for sky or ceiling above the horizon and ground below it
+    sky: np.ndarray  # these two are zero outside the photo
+    subjects: np.ndarray
+    sky_colour: np.ndarray | None  # smooth, and all round; only if the photo has the sun's glare, which must not recur
 
 
 def generate(rgb: np.ndarray, known: np.ndarray, model: Model) -> dict[str, np.ndarray]:
@@ -33,46 +38,42 @@ def generate(rgb: np.ndarray, known: np.ndarray, model: Model) -> dict[str, np.n
     return model(resize(rgb, *size), resize(known.astype(np.float32), *size) < 0.99)
 
 
-def predict_forecast(rgb: np.ndarray, known: np.ndarray, model: Model | None) -> Forecast:
-    """Without a model, or with one that predicts no roles, latitude alone says what is sky and ground."""
+def predict_forecast(rgb: np.ndarray, known: np.ndarray, classes: np.ndarray, model: Model | None) -> Forecast:
+    """Without a model, or with one that predicts no roles, latitude alone says what is open outside the photo."""
     outputs = generate(rgb, known, model) if model else {}
     outputs = {name: resize(value, GRID.width, GRID.height) for name, value in outputs.items()}
+    photo = resize(rgb, GRID.width, GRID.height).astype(np.float32)
     known = resize(known.astype(np.float32), GRID.width, GRID.height) > 0.99
-    photo = smooth_fill(resize(rgb, GRID.width, GRID.height).astype(np.float32), known)
+    photo = smooth_fill(photo, known)
     colour = np.where(known[..., None], photo, outputs.get("completed", photo))
     contrast = local_contrast(photo)
     if "roles" in outputs:
-        sky, ground, expected = cv2.split(outputs["roles"])
-        openness = np.where(PITCHES > 0, sky, ground)
+        overhead, ground, expected = cv2.split(outputs["roles"])
+        openness = np.where(PITCHES > 0, overhead, ground)
     else:
         expected = smooth_fill(contrast, known)
         openness = np.minimum(np.abs(PITCHES) / 30, 0.99).repeat(GRID.width, 1)
-    _sharpen(openness, appearance_bins(photo), known)
-    openness[_clear_sky(photo, contrast, known)] = CLEAR_SKY
-    return Forecast(known, colour, np.where(known, contrast, expected), openness)
-
-
-def _sharpen(openness: np.ndarray, bins: np.ndarray, known: np.ndarray) -> None:
-    """The generator's map is coarse. Pixels that look alike share their verdicts, which gives it the photo's edges."""
-    above, below = known & (PITCHES > 0), known & (PITCHES < 0)
-    for half in (above, below):
-        shared = histogram(bins[half], openness[half]) / (histogram(bins[half]) + 1e-9)
-        openness[half] = (2 * shared[bins[half]] + openness[half]) / 3
-    # What also shows above the horizon, as a door or a trunk does, is no ground.
-    weights = openness[below] ** 4
-    as_ground = histogram(bins[below], weights)[bins[below]] / (weights.sum() + 1e-9)
-    as_upright = histogram(bins[above])[bins[below]] / (above.sum() + 1e-9)
-    openness[below] *= np.sqrt(as_ground / (as_ground + as_upright + 0.001))
-
-
-def _clear_sky(photo: np.ndarray, contrast: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Blue, grey or white that reaches the top of the frame. The generator misses a small patch between buildings."""
-    red, green, blue = cv2.split(photo)
-    coloured = (
-        ((blue > red + 25) & (blue > 170) & (blue > green))
-        | ((photo.min(2) > 155) & (blue >= red))
-        | (photo.min(2) > 232)
+    seen = np.where(PITCHES > 0, classes[..., SKY] + classes[..., CEILING], classes[..., GROUND])
+    seen = (seen + openness) / 2 if "roles" in outputs else seen
+    sky, subjects = classes[..., SKY] * known, classes[..., SUBJECT] * known
+    sky_colour = _sky_with_one_sun(photo, sky > 0.8, known)
+    return Forecast(
+        known, colour, np.where(known, contrast, expected), np.where(known, seen, openness), sky, subjects, sky_colour
     )
-    candidates = known & (PITCHES > 0) & (contrast < 0.65) & coloured
-    count, labels = cv2.connectedComponents(candidates.view(np.uint8))
-    return (np.bincount(labels[candidates & ~np.roll(known, 3, 0)], minlength=count) >= 4)[labels]
+
+
+def _sky_with_one_sun(photo: np.ndarray, sky: np.ndarray, known: np.ndarray) -> np.ndarray | None:
+    """Each height's darker colour all round, and the photo's glare falling away from its frame."""
+    if sky.sum() < LEAST_SKY or known.any(0).mean() > 0.4:
+        return None
+    smooth, rows = blur_where(photo, sky, 2), np.flatnonzero(sky.sum(1) > 3)
+    usual = np.array([np.percentile(smooth[row, sky[row]], 10, 0) for row in rows], np.float32).reshape(-1, 3)
+    glare = (smooth[rows] - usual[:, None])[sky[rows]]
+    roughness = np.percentile(np.abs(photo - smooth)[sky], 97)  # cloud is brighter than blue too, but not smoothly so
+    if len(rows) < 3 or np.percentile(glare[:, 0], 97) < max(GLARE, 3 * roughness):
+        return None
+    heights = np.stack([np.interp(range(GRID.height), rows, channel) for channel in usual.T], 1).astype(np.float32)
+    profile = cv2.GaussianBlur(heights[:, None], (1, 0), sigmaX=0.1, sigmaY=1.5)
+    fading = np.exp(-distance_to(sky) / GLOW_REACH)[..., None]
+    away = 1 - 0.25 * (1 - RAYS[2, ..., None]) / 2 * (1 - RAYS[1, ..., None].clip(0) ** 0.5)
+    return profile * away + smooth_fill(smooth - profile, sky) * fading

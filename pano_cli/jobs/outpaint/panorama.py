@@ -11,6 +11,7 @@ from pano_cli.jobs.outpaint.band import build_band
 from pano_cli.jobs.outpaint.caps import build_cap
 from pano_cli.jobs.outpaint.forecast import GRID, generate, predict_forecast
 from pano_cli.jobs.outpaint.mosaic import Photo, bounds, either_side, evenly_exposed, lay_out
+from pano_cli.jobs.outpaint.plate import clean_plates
 from pano_cli.jobs.outpaint.render import render
 from pano_cli.pixels.channels import alike, full_scale, quantise, to_rgb8
 from pano_cli.pixels.light import LightCurve
@@ -52,12 +53,15 @@ def outpaint(
 
 def _surroundings(photos: list[Photo], model: Model | None, sphere: Equirect, seed: int, plain: bool) -> np.ndarray:
     dtype, channels = photos[0].pixels.dtype, photos[0].pixels.shape[2]
-    pixels, known = lay_out(photos, Equirect.whole(model.size[0]) if model and model.size else GRID)
+    size = Equirect.whole(model.size[0]) if model and model.size else GRID
     if plain and model:
+        pixels, known = lay_out(photos, size)
         made = generate(to_rgb8(pixels), known, model)["completed"] * (full_scale(dtype) / 255)
         rgb = reproject(made, Equirect(*made.shape[1::-1]), sphere)
     else:
-        forecast, rng = predict_forecast(to_rgb8(pixels), known, model), np.random.default_rng(seed)
+        photos, classes = clean_plates(photos, GRID, model.device if model else "cpu", seed)
+        pixels, known = lay_out(photos, size)
+        forecast, rng = predict_forecast(to_rgb8(pixels), known, classes, model), np.random.default_rng(seed)
         band = build_band(forecast, rng)
         caps = [build_cap(forecast, band, sign, rng) for sign in (1, -1)]
         rgb = resize(

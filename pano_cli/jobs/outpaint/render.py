@@ -20,6 +20,7 @@ from pano_cli.sphere.charts import Equirect
 from pano_cli.sphere.resample import reproject, resize
 
 FADE = 4  # cells over which the band gives way to a cap of its own colour
+MOTTLE = 0.06  # of the brightness, at the finest scale
 UNLIKE = 20  # colour levels between them at which that fade is halved
 
 
@@ -109,12 +110,25 @@ def render(photos: Sequence[Photo], forecast: Forecast, band: Band, caps: Sequen
         for piece in cap.pieces:
             texture.paint(piece, canvas[piece.box.scaled(cap_zoom).slices], cap_zoom)
         texture.add_grain(cap, canvas)
+        if cap.chart.aim.pitch < 0 and not cap.pieces:
+            canvas = cv2.multiply(canvas, cv2.merge([_mottle(len(canvas))] * 3), dtype=texture.depth)
         half = Box(top, 0, sphere.height // 2, sphere.width)
         reproject(canvas, cap.chart.scaled(cap_zoom), sphere.crop(*half.rectangle), out=behind[half.slices])
     opacity = resize(_band_opacity(band, front, behind, texture.levels_per_byte), sphere.width, sphere.height).clip(
         0, 1
     )
     return resize(cv2.blendLinear(front, behind, opacity, 1 - opacity, front), width, width // 2)
+
+
+def _mottle(side: int) -> np.ndarray:
+    """Gains near 1 for a ground that the photo does not show: as uneven at every scale as asphalt or carpet is."""
+    rng = np.random.default_rng(0)
+    total: np.ndarray = np.zeros((8, 8), np.float32)
+    while len(total) < side:
+        finer = min(2 * len(total), side)
+        total = cv2.resize(total, (finer, finer), interpolation=cv2.INTER_CUBIC)
+        total += rng.standard_normal(total.shape, np.float32) * np.float32(MOTTLE * (finer / side) ** 0.25)
+    return 1 + total
 
 
 def _band_opacity(band: Band, front: np.ndarray, behind: np.ndarray, levels_per_byte: np.float32) -> np.ndarray:
