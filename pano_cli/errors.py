@@ -15,6 +15,7 @@ class UsageError(PanoError):
 class ExistsError(PanoError):
     def __init__(self, path: object) -> None:
         super().__init__(f"{path} exists; give --overwrite or --skip-existing")
+        self.path = path
 
 
 @contextmanager
@@ -32,3 +33,13 @@ def needing(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise PanoError(f"this needs {error.name}: install pano with its `{extra}` extra") from error
+
+
+def cause(error: Exception) -> str:
+    """One line for the user."""
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror.lower() + (f": {error.filename}" if error.filename else "")
+    if isinstance(error, MemoryError):
+        return "out of memory: try --jobs 1 or a smaller --size"
+    message = " ".join(str(error).split())
+    return message if isinstance(error, PanoError) else f"unexpected {type(error).__name__}: {message}"

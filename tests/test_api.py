@@ -19,8 +19,8 @@ CALLS = {
     "outpaint --fov 90 --size 128": (workflows.outpaint, OutpaintOptions(fov=90, size=128)),
 }
 LAYERS = [
-    {"commands", "editor"},
-    {"training"},
+    {"commands"},
+    {"training", "editor"},
     {"workflows"},
     {"files", "jobs"},
     {"pretrained"},

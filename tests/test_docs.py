@@ -10,7 +10,7 @@ from pictures import PANO, panorama, photo, save
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("models/*.md")]
-COMMANDS = ["outpaint", "inpaint", "mask", "overlay", "convert", "info", "train", "export", "eval"]
+COMMANDS = ["outpaint", "inpaint", "mask", "overlay", "edit", "convert", "info", "train", "export", "eval"]
 
 
 def reference():
@@ -47,6 +47,8 @@ def test_examples_run_and_links_lead_somewhere(pano, examples_inputs, page):
         for line in re.findall(r"(?:^ *|&& )pano ((?:[a-z]+ )[^#\n]*)", block, re.MULTILINE):
             if line.startswith("train"):
                 pano(f"{line} --quiet --minutes 0 --set schedule.batch=1")
+            elif line.startswith("edit"):  # which would wait for Ctrl-C; test_editor.py runs it
+                pano(f"{line} --help")
             else:
                 pano(line + " --overwrite" * (not line.startswith("info")))
     for block in blocks(page, "python"):

@@ -20,7 +20,10 @@ def test_only_what_was_edited_goes_back(pano, format, zoom):
     pano(f"convert in.png --to view --yaw 175 --pitch -20 --roll 10 --fov 80 -o view.{format}")
     if zoom == 1:
         assert pano(f"overlay in.png --image view.{format} --json").records[0]["changed_pixels"] == 0
-    view, xmp = cv2.resize(load(f"view.{format}"), None, fx=zoom, fy=zoom), Image.open(f"view.{format}").info["xmp"]
+    view, xmp = (
+        cv2.resize(load(f"view.{format}"), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC),
+        Image.open(f"view.{format}").info["xmp"],
+    )
     cv2.circle(view, (view.shape[1] // 2, len(view) // 2), 12 * zoom, (255, 0, 255), -1)
     save("edited.jpg" if format == "jpg" else "edited.webp", view, xmp=xmp, quality=92, lossless=True)
     pano("overlay in.png -o out.png --image", next(Path().glob("edited.*")))

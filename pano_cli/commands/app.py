@@ -10,8 +10,8 @@ import typer
 
 from pano_cli import __version__
 from pano_cli.atomic import abandon_writes
-from pano_cli.commands import convert, info, inpaint, mask, outpaint, overlay, terminal, training
-from pano_cli.errors import PanoError, UsageError
+from pano_cli.commands import convert, edit, info, inpaint, mask, outpaint, overlay, terminal, training
+from pano_cli.errors import PanoError, UsageError, cause
 
 INTERRUPTED = 130
 
@@ -26,6 +26,7 @@ for command in (
     inpaint.inpaint,
     mask.mask,
     overlay.overlay,
+    edit.edit,
     convert.convert,
     info.info,
     training.train,
@@ -69,7 +70,7 @@ def main() -> None:
     try:
         app(prog_name="pano")
     except (PanoError, OSError) as error:
-        terminal.tell(terminal.cause(error))
+        terminal.tell(cause(error))
         sys.exit(2 if isinstance(error, UsageError) else 1)
 
 

@@ -13,7 +13,7 @@ from pano_cli import stdout
 from pano_cli.commands import terminal
 from pano_cli.commands.inputs import STREAM, Search, Task
 from pano_cli.commands.outputs import Guard, assign_outputs, check_distinct
-from pano_cli.errors import UsageError
+from pano_cli.errors import UsageError, cause
 from pano_cli.files.folders import FORMATS
 from pano_cli.workflows.delivery import Progress, Result
 from pano_cli.workflows.options import Options
@@ -120,7 +120,7 @@ class Batch:
             with stdout.in_use:
                 show(task, outcome)
             return True
-        reason = terminal.cause(outcome).removesuffix(f": {task.source}")
+        reason = cause(outcome).removesuffix(f": {task.source}")
         terminal.tell(f"{task.source}: {reason}")
         if self.json:
             with stdout.in_use:

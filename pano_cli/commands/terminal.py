@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pano_cli import stdout
-from pano_cli.errors import PanoError
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -82,12 +81,3 @@ def print_table(rows: dict[str, object]) -> None:
     width = max(map(len, rows))
     for name, value in rows.items():
         print(f"{name:<{width}}  {printable(value)}")
-
-
-def cause(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        return error.strerror.lower() + (f": {error.filename}" if error.filename else "")
-    if isinstance(error, MemoryError):
-        return "out of memory: try --jobs 1 or a smaller --size"
-    message = " ".join(str(error).split())
-    return message if isinstance(error, PanoError) else f"unexpected {type(error).__name__}: {message}"

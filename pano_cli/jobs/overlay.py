@@ -10,7 +10,7 @@ from pano_cli.pixels.filters import dilate, distance_to
 from pano_cli.pixels.light import LightCurve
 from pano_cli.sphere.atlases import Atlas
 from pano_cli.sphere.charts import Equirect, Perspective
-from pano_cli.sphere.resample import reproject
+from pano_cli.sphere.resample import reproject, resize
 
 FEATHER = 3  # pixels round an edit
 
@@ -19,6 +19,10 @@ def edits_of(
     flat: np.ndarray, camera: Perspective, image: np.ndarray, chart: Equirect, lossy: bool
 ) -> np.ndarray | None:
     """If `flat` is mostly a view of the panorama, how much of each pixel was edited, from 0 to 1; otherwise None."""
+    if camera.density > 1.2 * chart.density:  # enlarged, so its finest detail is the enlarger's and no edit
+        own = camera.scaled(chart.density / camera.density)
+        edits = edits_of(resize(flat, own.width, own.height), own, image, chart, lossy=True)
+        return None if edits is None else cv2.resize(edits, (camera.width, camera.height))
     pair = [colour_of(flat), colour_of(convert([image], Atlas.of(chart), Atlas.of(camera))[0])]
     if image.dtype == np.float32:
         pair = list(map(LightCurve(pair[1]).encoded, pair))
@@ -26,11 +30,10 @@ def edits_of(
     difference = now - before
     edited = np.abs(difference).max(2) > 1.01
     if lossy or edited.mean() > 0.5:  # saved lossily or resized, which alters every pixel a little, and edges more
-        zoom = max(camera.density / chart.density, 1)
         busy = cv2.dilate(cv2.blur(np.abs(cv2.Laplacian(to_rgb8(pair[1]), cv2.CV_32F)).max(2), (3, 3)), np.ones((7, 7)))
-        shift = np.abs(np.atleast_3d(cv2.GaussianBlur(difference, (0, 0), 1 + zoom))).max(2)
-        churn = cv2.blur(np.abs(cv2.GaussianBlur(difference.mean(2), (0, 0), 0.6 * zoom)), (5, 5))
-        excess = np.maximum(shift / (2.5 + 0.05 * zoom * busy), churn / (2.5 + 0.2 * zoom * busy))
+        shift = np.abs(np.atleast_3d(cv2.GaussianBlur(difference, (0, 0), 2))).max(2)
+        churn = cv2.blur(np.abs(cv2.GaussianBlur(difference.mean(2), (0, 0), 0.6)), (5, 5))
+        excess = np.maximum(shift / (2.5 + 0.05 * busy), churn / (2.5 + 0.2 * busy))
         parts = cv2.connectedComponents((excess > 0.9).view(np.uint8))[1]
         edited = np.isin(parts, np.unique(parts[excess > 1.8]))
     if edited.mean() > 0.7:

@@ -32,11 +32,11 @@ transformers.logging.disable_progress_bar()
 
 def load_detr(folder: Path) -> nn.Module:
     settings = transformers.DetrConfig.get_config_dict(folder)[0]
-    backbone = transformers.ResNetConfig(out_features=["stage4"])
+    backbone = transformers.ResNetConfig(out_features=["stage4"])  # type: ignore[call-arg]
     config = transformers.DetrConfig.from_dict(settings | {"backbone": None, "backbone_config": backbone})
     weights = load_file(folder / "model.safetensors")
     for pattern, replacement in TIMM_TO_TRANSFORMERS:
-        weights = {re.sub(pattern, replacement, name): weight for name, weight in weights.items()}  # type: ignore[call-overload]
+        weights = {re.sub(pattern, replacement, name): weight for name, weight in weights.items()}
     return _loaded(transformers.DetrForObjectDetection, None, config=config, state_dict=weights)
 
 

@@ -37,7 +37,7 @@ class Chart(ABC):
 
     @classmethod
     def spanning(cls, width: int, height: int, fov: float) -> Self:
-        return cls(width, height, fov)  # type: ignore[call-arg]  # all but an ERP take it next
+        return cls(width, height, fov)  # type: ignore[call-arg, arg-type]  # all but an ERP take it next
 
     @property
     def least_density(self) -> float:

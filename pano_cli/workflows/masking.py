@@ -29,14 +29,20 @@ def mask(source: Source, destination: Destination, options: MaskOptions, progres
     work = Retouch(source, options.source)
     chosen, result = select(work, options, progress)
     stitches = find_stitches(work, options)
-    chosen = np.vstack([mend_stitches(work, stitches, options, chosen, result)] * len(stitches))
+    chosen = mend_stitches(work, stitches, options, chosen, result)
     progress("Writing", 0.8)
+    write_mask(work, chosen, delivery)
+    result.facts["masked_pixels"] = int(np.count_nonzero(chosen)) * len(stitches)
+    return result
+
+
+def write_mask(work: Retouch, chosen: np.ndarray, delivery: Delivery) -> None:
+    """`chosen` has one eye's shape."""
     # A partial panorama's mask says where it lies, so that it converts as its picture does.
     metadata = gpano.as_sphere(Metadata(), work.sphere) if work.sphere else Metadata()
     metadata = gpano.as_stereo(metadata) if work.is_stereo else metadata
-    delivery.write(encode(chosen[..., None] * np.uint8(255), metadata, delivery.encoding("png", lossy=False)))
-    result.facts["masked_pixels"] = int(np.count_nonzero(chosen))
-    return result
+    pixels = np.vstack([chosen] * (1 + work.is_stereo))[..., None] * np.uint8(255)
+    delivery.write(encode(pixels, metadata, delivery.encoding("png", lossy=False)))
 
 
 def select(work: Retouch, options: MaskOptions, progress: Progress = unreported) -> tuple[np.ndarray, Result]:

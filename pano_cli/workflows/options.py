@@ -13,7 +13,8 @@ from pano_cli.projections import PROJECTIONS
 Format = Literal["jpg", "jpeg", "png", "tif", "tiff", "webp", "avif", "hdr", "exr"]
 Device = Literal["auto", "cpu", "cuda"]
 if TYPE_CHECKING:
-    ReadProjection = MadeProjection = str
+    ReadProjection = str
+    MadeProjection = str
 else:
     ReadProjection = Literal[*PROJECTIONS]
     MadeProjection = Literal[*(name for name, projection in PROJECTIONS.items() if projection.is_made)]

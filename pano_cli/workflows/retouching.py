@@ -35,7 +35,7 @@ class Retouch:
         self.is_stereo, self.metadata = bool(others), first.metadata
         self.curve = LightCurve(picture.pixels) if picture.pixels.dtype == np.float32 and not keep_light else None
         self.pixels = self.curve.encoded(picture.pixels) if self.curve else picture.pixels
-        self.changed = np.zeros(self.pixels.shape[:2], bool)  # the pixels that may differ from the file's
+        self.changed: np.ndarray = np.zeros(self.pixels.shape[:2], bool)  # the pixels that may differ from the file's
         self.generated = False  # whether any of those came from a generator
 
     @property

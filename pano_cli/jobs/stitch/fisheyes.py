@@ -1,7 +1,6 @@
 """Two fisheye pictures, back to back, joined into one sphere."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -23,9 +22,8 @@ def estimate_fov(images: Sequence[np.ndarray], atlas: Atlas) -> float:
     rays = np.stack([np.cos(turns), np.sin(turns), 0 * turns])
     misfits = []
     for fov in FOVS:
-        places = (
-            replace(chart, width=COMPARED_SIDE, height=COMPARED_SIDE, fov=fov).locate(rays) for chart in atlas.charts
-        )  # type: ignore[call-arg]
+        lenses = (Fisheye(COMPARED_SIDE, COMPARED_SIDE, fov, aim=chart.aim) for chart in atlas.charts)
+        places = (lens.locate(rays) for lens in lenses)
         rings = [
             image[y.round().astype(int), x.round().astype(int)].astype(float)
             for image, (x, y) in zip(small, places, strict=True)

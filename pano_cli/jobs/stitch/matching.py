@@ -69,8 +69,9 @@ def _between_pixels(scores: np.ndarray, index: np.ndarray) -> np.ndarray:
     peak = index + ((after - before) / np.maximum(2 * (2 * here - before - after), 0.02)).clip(-0.5, 0.5)
     weights = np.maximum(near[:, 1], 0) ** 2 + 1e-4
     sums = np.stack([peak * weights, weights], 1).astype(np.float32)
-    sums = sum(cv2.GaussianBlur(sums, (1, 0), sigmaX=0.1, sigmaY=sigma) * share for sigma, share in ((5, 1), (20, 0.1)))
-    return sums[:, 0] / sums[:, 1]  # type: ignore[index]
+    narrow, wide = (cv2.GaussianBlur(sums, (1, 0), sigmaX=0.1, sigmaY=sigma) for sigma in (5, 20))
+    total, weight = (narrow + 0.1 * wide).T
+    return total / weight
 
 
 def scores_across(strip: np.ndarray, gap: float, most: int) -> np.ndarray:
@@ -78,4 +79,5 @@ def scores_across(strip: np.ndarray, gap: float, most: int) -> np.ndarray:
     reads = [(gap, max(1, round(gap / 2))), (gap, max(6, round(1.3 * gap)))]
     if gap > 3:  # inside a cross-fade each side still has the upper hand, and is nearer
         reads.append((0.35 * gap, round(0.65 * gap)))
-    return np.sum([agreement(*(edges_at_cut(strip, side, *read) for side in (-1, 1)), most=most) for read in reads], 0)
+    sides = [(edges_at_cut(strip, -1, *read), edges_at_cut(strip, 1, *read)) for read in reads]
+    return np.sum([agreement(left, right, most=most) for left, right in sides], 0)

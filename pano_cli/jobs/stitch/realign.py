@@ -91,7 +91,7 @@ def _bridged(strip: np.ndarray, gap: float) -> np.ndarray:
             [_sample(strip, np.array(middle + side * x), rows + side * x * slope) for side in (-1, 1)]
             for x in (reach, 2 * reach)
         )
-        misfit = sum(np.abs(a - b).mean(2) for a, b in (near, *zip(near, far, strict=True)))
+        misfit = np.sum([np.abs(a - b).mean(2) for a, b in (near, *zip(near, far, strict=True))], 0)
         edge = np.abs(np.gradient(near[0] + near[1], axis=0)).mean(2)
         # Plain areas agree along every slope, so an edge that runs through outranks them.
         fit = (cv2.blur(edge, (1, 5)) + 1) / (cv2.blur(misfit, (1, 7)) + 4) / (1 + 0.1 * abs(slope))
