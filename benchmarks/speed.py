@@ -90,6 +90,7 @@ def cases():
     yield f"{BATCH} × nadir of 4096", "inpaint batch4096 --nadir 30", {}
     for route in ("view", "erp", "cube", "tangent"):
         yield f"object in 4096, via {route}", f"inpaint 4096.jpg --region 40,-20,8 --via {route}", {}
+    yield "rig search in 4096", "mask 4096.jpg --nadir auto", {}
     yield "seam search in 8192", "inpaint 8192.jpg --seam auto", {}
     for width in (512, 4096, 8192):
         yield f"12 MP photo to {width}", f"outpaint photo.jpg --size {width}", {}

@@ -27,6 +27,7 @@ from pano_cli.workflows.outpainting import outpaint
 from pano_cli.workflows.retouching import Retouch
 from pano_cli.workflows.stitching import find_stitches, mend_stitches
 
+FLAT_SPAN = 1 / 90  # of a turn: so little that a flat photo shows no curve in perspective
 new_version = count().__next__
 
 
@@ -36,7 +37,7 @@ class Canvas:
     def __init__(self, work: Retouch) -> None:
         self.version = new_version()
         self.work, self.original = work, work.eyes[0].pixels.copy()
-        self.chart: Equirect = work.sphere or flat_chart(*self.original.shape[1::-1])
+        self.chart: Equirect = work.sphere or flat_chart(self.original.shape[1], len(self.original), FLAT_SPAN)
         self.mask = transparent(self.original)  # still to be filled
         self.filled = np.zeros_like(self.mask)
 

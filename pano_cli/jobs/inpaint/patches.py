@@ -24,7 +24,7 @@ def any_in_patch(mask: np.ndarray, size: int = SIZE) -> np.ndarray:
 
 
 def _patches(image: np.ndarray, corners: np.ndarray, size: int = SIZE) -> np.ndarray:
-    """The squares with these (row, column) corners, each flattened."""
+    """The squares with these (row, column) corners, each flattened: [patch, size·size·channel]."""
     channels = image.shape[2]
     windows = sliding_window_view(image.reshape(len(image), -1), (size, size * channels))
     return windows[corners[:, 0], corners[:, 1] * channels].reshape(len(corners), size * size * channels)
@@ -34,10 +34,10 @@ class Field:
     def __init__(self, wanted: np.ndarray, missing: np.ndarray, stride: int) -> None:
         self.stride, self.usable = stride, ~any_in_patch(missing)
         touching = any_in_patch(wanted)[: 1 - SIZE : stride, : 1 - SIZE : stride]
-        self.cells = np.argwhere(touching)
-        self.index = np.full(touching.shape, -1, np.int32)
+        self.cells = np.argwhere(touching)  # [patch, 2], as rows and columns of the lattice
+        self.index = np.full(touching.shape, -1, np.int32)  # [lattice row, lattice column] => patch
         self.index[touching] = np.arange(len(self.cells))
-        self.corners = self.cells * stride
+        self.corners = self.cells * stride  # [patch, 2], in pixels, as are the sources
         self.sources = np.zeros_like(self.corners)
 
     def follow(self, offsets: np.ndarray) -> None:
@@ -61,7 +61,7 @@ class Field:
         """PatchMatch, on all patches at once: try random moves within each reach, then the neighbours' offsets."""
         wanted = _patches(image, self.corners)
         costs = _costs(wanted, _patches(image, self.sources))
-        around = np.array([self._neighbours(side, 1) for side in SIDES])
+        around = np.array([self._neighbours(side, 1) for side in SIDES])  # [side, patch]
 
         def offer(sources: np.ndarray) -> None:
             tried = np.flatnonzero((sources != self.sources).any(1) & self._allowed(sources))
@@ -90,19 +90,23 @@ class Field:
         return Box(*self.corners.min(0).tolist(), *pixels.shape), pixels
 
     def vote(self, image: np.ndarray, zoom: int = 1, shifts: np.ndarray | None = None) -> np.ndarray:
-        """The sources, cross-faded over the extent, from an image `zoom` times the field's size."""
+        """The sources, cross-faded over the extent, from an image `zoom` times the field's size.
+
+        A patch is spans×spans cells of step×step pixels. Within one pass no two patches write to the same cell, so a
+        plain indexed sum is safe. `shifts` is [patch, channel], and the result is [y, x, channel].
+        """
         cells, spans, channels = self.cells - self.cells.min(0), SIZE // self.stride, image.shape[2]
         step, (rows, columns) = self.stride * zoom, cells.max(0) + spans
         taper = np.sin((np.arange(spans * step, dtype=np.float32) + 0.5) * np.pi / (spans * step)) ** 2
-        taper = taper.reshape(spans, step)
-        sums = np.zeros((rows, step, columns, step * channels), np.float32)
-        weights = np.zeros((rows, step, columns, step), np.float32)
+        taper = taper.reshape(spans, step)  # [cell, pixel]
+        sums = np.zeros((rows, step, columns, step * channels), np.float32)  # [row, y, column, x·channel]
+        weights = np.zeros((rows, step, columns, step), np.float32)  # [row, y, column, x]
         for down, across in product(range(spans), repeat=2):
-            window = np.outer(taper[down], taper[across])
+            window = np.outer(taper[down], taper[across])  # [y, x]
             parts = _patches(image, self.sources * zoom + (down * step, across * step), step).astype(np.float32)
             if shifts is not None:
                 parts += np.tile(shifts, step * step)
-            parts *= window.repeat(channels)
+            parts *= window.repeat(channels)  # [patch, y·x·channel]
             sums[cells[:, 0] + down, :, cells[:, 1] + across] += parts.reshape(-1, step, step * channels)
             weights[cells[:, 0] + down, :, cells[:, 1] + across] += window
         sums = sums.reshape(rows * step, columns * step, channels)

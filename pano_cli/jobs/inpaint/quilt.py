@@ -16,6 +16,11 @@ from pano_cli.pixels.filters import nearest_true, smooth_fill
 SIDE, SIDES = 0.42, (14, 40)  # of a piece: as a share of the hole's thickness, and its limits in pixels
 TEXTURE_WEIGHT, DETAIL_WEIGHT = 1.5, 3.0  # beside one channel of colour
 DISTANCE_COST, REUSE_COST = 0.5, 0.9  # added to a piece's cost, as shares: for each side's length, and for each use
+BROAD_SIGMA = 0.9  # pixels: what is finer than this is detail
+UNRELATED_DETAIL = 0.9  # how much of the cost of detail that is as strong, but not the same, is forgiven
+COLOUR_FORGIVEN = 0.6  # the share of a difference in mean colour that costs nothing, since laying corrects it
+LEAST_COST = 3  # squared colour levels, so that distance and reuse decide between perfect matches
+DRAFT_TRUST = 0.5  # in pixels that were laid, beside 1 for real ones
 Slices = tuple[slice, slice]
 
 
@@ -35,11 +40,11 @@ def quilt(image: np.ndarray, guide: Guide, missing: np.ndarray, wanted: np.ndarr
 class _Draft:
     def __init__(self, guide: Guide, missing: np.ndarray, wanted: np.ndarray, side: int) -> None:
         self.side, self.todo, self.barred = side, wanted.copy(), any_in_patch(missing, side)
-        blurred = cv2.GaussianBlur(guide.colour, (0, 0), 0.9)
+        blurred = cv2.GaussianBlur(guide.colour, (0, 0), BROAD_SIGMA)
         broad = np.dstack([blurred, guide.texture * TEXTURE_WEIGHT])
         self.source = guide.colour, broad - broad.mean((0, 1)), (guide.colour - blurred).mean(2)
         self.colour, self.broad, self.detail = (maps.copy() for maps in self.source)
-        planes = *cv2.split(self.broad), (self.broad**2).sum(2), self.detail, self.detail**2
+        planes = *cv2.split(self.broad), (self.broad**2).sum(2), self.detail, self.detail**2  # 7 × [y, x]
         self.spectra = [cv2.dft(plane) for plane in planes]
         self.means = self._box_mean(self.broad[..., :3])
         self.trust = (~missing).astype(np.float32)
@@ -64,25 +69,28 @@ class _Draft:
         return _square(corner, side), tuple(seed - corner)
 
     def best_source(self, block: Slices) -> Slices:
-        """Broad colour and texture are compared all over the block, and detail only where some is known."""
-        firm = self.trust[block] * self.taper
+        """Broad colour and texture are compared all over the block, and detail only where some is known.
+
+        The weighted squared difference is expanded as own² − 2·own·theirs + theirs², so that each term is a
+        correlation. `costs` is [y, x], for the piece with its corner there.
+        """
+        firm = self.trust[block] * self.taper  # [side, side]
         weights, firm = self.taper, firm / max(firm.sum(), 1e-6)
-        broad, detail = self.broad[block], self.detail[block]
+        broad, detail = self.broad[block], self.detail[block]  # [side, side, RGB + texture] and [side, side]
         kernels = [*(-2 * weights * plane for plane in cv2.split(broad)), weights, -2 * DETAIL_WEIGHT * firm * detail]
         own = float((firm * detail**2).sum())
         costs = self._correlate(dict(enumerate(kernels))) + float((weights[..., None] * broad**2).sum())
         # Unrelated detail would otherwise always lose to no detail at all.
         theirs = np.maximum(self._correlate({len(kernels): firm}), 0)
-        costs += DETAIL_WEIGHT * (own + theirs - 0.9 * np.sqrt(own * theirs))
+        costs += DETAIL_WEIGHT * (own + theirs - UNRELATED_DETAIL * np.sqrt(own * theirs))
         apart = cv2.subtract(self.means, broad[..., :3].mean((0, 1), dtype=float)[None])
-        costs -= cv2.transform(apart * apart, np.full((1, 3), 0.6))  # most of a change in colour is corrected
+        costs -= cv2.transform(apart * apart, np.full((1, 3), COLOUR_FORGIVEN))
         rows, columns = (
             np.arange(size, dtype=np.float32) - at.start for size, at in zip(costs.shape, block, strict=True)
         )
         distance = np.sqrt(rows[:, None] ** 2 + columns**2) / self.side
-        costs = (
-            (np.maximum(costs, 0) + 3) * (1 + DISTANCE_COST * distance) * (1 + REUSE_COST * self._box_mean(self.uses))
-        )
+        costs = (np.maximum(costs, 0) + LEAST_COST) * (1 + DISTANCE_COST * distance)
+        costs *= 1 + REUSE_COST * self._box_mean(self.uses)
         return _square(cv2.minMaxLoc(costs, (~self.barred).view(np.uint8))[2][::-1], self.side)
 
     def _correlate(self, kernels: dict[int, np.ndarray]) -> np.ndarray:
@@ -111,7 +119,7 @@ class _Draft:
         self.broad[block][new, :3] = (broad[..., :3] + shift)[new]
         self.detail[block][new] = detail[new]
         self.offsets[block][new] = source[0].start - block[0].start, source[1].start - block[1].start
-        self.trust[block][new] = 0.5
+        self.trust[block][new] = DRAFT_TRUST
         self.uses[source] += new
         self.todo[block] &= ~new
 

@@ -20,9 +20,9 @@ MULTIPLE = 32
 FLAT_SPAN = 1 / 16  # of a turn
 
 
-def flat_chart(width: int, height: int) -> Equirect:
+def flat_chart(width: int, height: int, span: float = FLAT_SPAN) -> Equirect:
     """A flat photo is handled as a crop of a sphere, too small to curve."""
-    across, down = (side / max(width, height) * FLAT_SPAN for side in (width, 2 * height))
+    across, down = (side / max(width, height) * span for side in (width, 2 * height))
     return Equirect(width, height, (1 - across) / 2, (1 - down) / 2, across, down)
 
 

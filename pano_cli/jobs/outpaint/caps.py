@@ -90,8 +90,8 @@ def _clean_cells(forecast: Forecast, sign: int) -> tuple[np.ndarray, float]:
     expected = np.median(forecast.contrast[(heights[:, 0] > 35) & (heights[:, 0] < 60)])
     if sign > 0 and best < 0.5 and expected > 0.8 * LEAFY:  # under trees, the leaves in the photo go on overhead
         leaves = half & (forecast.contrast > LEAFY) & (forecast.subjects < 0.5) & (heights > LOWEST_LEAVES)
-        is_green = forecast.colour[..., 1] > forecast.colour[..., ::2].mean(2) + 2
-        return leaves & (is_green[leaves].sum() > 0.6 * leaves.sum()), 0.01
+        is_leaf_coloured = forecast.colour[..., 1] > forecast.colour[..., 2] + 2  # green or brown, not grey or blue
+        return leaves & (is_leaf_coloured[leaves].sum() > 0.6 * leaves.sum()), 0.01
     enough = max(0.7 * best, 0.12)
     clean = half & (forecast.open > enough) & (forecast.contrast < expected + 0.5)
     clean &= forecast.subjects < 0.5

@@ -20,7 +20,7 @@ from pano_cli.sphere.charts import Equirect
 from pano_cli.sphere.resample import reproject, resize
 
 FADE = 4  # cells over which the band gives way to a cap of its own colour
-MOTTLE = 0.06  # of the brightness, at the finest scale
+MOTTLE = 0.04  # of the brightness, at the finest scale
 UNLIKE = 20  # colour levels between them at which that fade is halved
 
 
@@ -127,7 +127,7 @@ def _mottle(side: int) -> np.ndarray:
     while len(total) < side:
         finer = min(2 * len(total), side)
         total = cv2.resize(total, (finer, finer), interpolation=cv2.INTER_CUBIC)
-        total += rng.standard_normal(total.shape, np.float32) * np.float32(MOTTLE * (finer / side) ** 0.25)
+        total = cv2.scaleAdd(rng.standard_normal(total.shape, np.float32), MOTTLE * (finer / side) ** 0.25, total)
     return 1 + total
 
 
