@@ -151,3 +151,12 @@ def test_a_clean_panorama_is_left_exactly_as_it_was(pano, name):
     save(name, TRUTH)
     output = pano(f"inpaint {name} --seam auto").out.strip()
     assert np.array_equal(load(output), load(name)) and "DigitalSourceType" not in tags(output)
+
+
+def test_a_thin_pole_is_no_step_in_exposure(pano):
+    picture = street().copy()
+    picture[:, 500:502] = picture[:, 500:502] * 0.7
+    picture[:, 502:520] = picture[:, 502:520] * np.linspace(0.95, 1, 18)[:, None]
+    save("in.png", picture)
+    assert not pano("inpaint in.png --seam auto -o out.png --json").records[0]["seams"]
+    assert np.array_equal(load("out.png"), picture)

@@ -14,6 +14,7 @@ from pano_cli.sphere.charts import Equirect
 # Evidence is in units of the other columns' spread. Less is asked where a seam is expected.
 SURE_ALONE, SURE_AT_EDGE, SURE_PAIR, SURE_LENSES = 5.0, 2.5, 2.8, 1.5
 SURE_NAMED = 1.6
+THIN = 0.5  # degrees
 FADE, SAMPLES = 2.0, 120  # degrees either side that a soft step may take, and columns that a strip is averaged into
 LOCAL_REACH = 10.0  # degrees over which a step that varies along the seam is faded out
 
@@ -62,7 +63,8 @@ def _suspects(tones: ColumnTones, evidence: np.ndarray) -> Iterator[tuple[float,
     while clear.max() > 1:
         # A door frame beside the ±180° edge must not pass for the edge, which needs less evidence.
         yaw = tones.yaw_of(column := int(clear.argmax()))
-        if column or abs(tones.step_at(0, 0).size) > LEAST_STEP:
+        is_thin_line = (hard[tones.near(yaw, THIN)] / hard[column]).min() < -0.6  # it steps straight back
+        if not is_thin_line and (column or abs(tones.step_at(0, 0).size) > LEAST_STEP):
             yield yaw, 0.2 * bool(column)
         clear[tones.near(yaw, 3)] = 0
     for kind, (profile, blend) in enumerate(zip(evidence, tones.blends, strict=True)):
