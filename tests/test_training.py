@@ -40,7 +40,7 @@ def weights(run, part="network"):
     return torch.cat([w.flatten() for w in torch.load(f"{run}/checkpoint.pt")[part].values()])
 
 
-@pytest.mark.parametrize("recipe", ["outpaint", "inpaint", *PAPERS])
+@pytest.mark.parametrize("recipe", ["outpaint", "outpaint-guided", "inpaint", *PAPERS])
 def test_train_export_and_use(pano, recipe):
     pano(f"train {recipe} {QUICK} --set schedule.steps=2 --set loss.adversarial_from=0 {PAPERS.get(recipe, '')}")
     assert load(f"runs/{recipe}/samples.png").any()

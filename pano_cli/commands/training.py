@@ -28,7 +28,7 @@ def _refuse_existing(path: Path, overwrite: bool) -> None:
 
 def train(
     recipe: Annotated[
-        str, typer.Argument(help="A TOML file, or outpaint, inpaint, scene, horizon, cylin-painting or thesis.")
+        str, typer.Argument(help="A TOML file, or the name of a recipe, such as outpaint, inpaint or scene.")
     ],
     data: Data,
     output: Annotated[
