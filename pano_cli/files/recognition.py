@@ -18,7 +18,7 @@ from pano_cli.sphere.charts import Chart, Cylinder, Equirect, Perspective
 DEFAULT_FOV = 67.0  # along the long side: a phone's main camera, 26 mm equivalent
 SWEEP_HEIGHT = 60.0  # degrees that a sweep is taken to cover from top to bottom, when nothing says how far it turns
 CROP_SLACK = 0.005  # of its width: how far from 2:1 stitchers and editors leave a sphere
-JOINED, UNJOINED = 0.4, 0.7  # `ends_step` below which a strip goes all round, and above which a 2:1 picture may not
+JOINED, UNJOINED = 0.4, 0.55  # `ends_step` below which a strip goes all round, and above which a 2:1 picture may not
 NAMES = {Equirect: "erp", Cylinder: "cylinder", Perspective: "view"}
 
 
