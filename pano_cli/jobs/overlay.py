@@ -6,7 +6,7 @@ import numpy as np
 from pano_cli.jobs.convert import convert
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.channels import colour_of, full_scale, has_alpha, quantise, to_depth, to_rgb8, with_alpha
-from pano_cli.pixels.filters import dilate, distance_to
+from pano_cli.pixels.filters import dilate, distance_to, parts_holding
 from pano_cli.pixels.light import LightCurve
 from pano_cli.sphere.atlases import Atlas
 from pano_cli.sphere.charts import Equirect, Perspective
@@ -34,8 +34,7 @@ def edits_of(
         shift = np.abs(np.atleast_3d(cv2.GaussianBlur(difference, (0, 0), 2))).max(2)
         churn = cv2.blur(np.abs(cv2.GaussianBlur(difference.mean(2), (0, 0), 0.6)), (5, 5))
         excess = np.maximum(shift / (2.5 + 0.05 * busy), churn / (2.5 + 0.2 * busy))
-        parts = cv2.connectedComponents((excess > 0.9).view(np.uint8))[1]
-        edited = np.isin(parts, np.unique(parts[excess > 1.8]))
+        edited = parts_holding(excess > 0.9, excess > 1.8)
     if edited.mean() > 0.7:
         return None
     return np.clip(1 - (distance_to(edited) - 1) / FEATHER, 0, 1) * edited.any()

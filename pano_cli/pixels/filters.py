@@ -45,6 +45,12 @@ def without_gaps(mask: np.ndarray) -> np.ndarray:
     return mask | (stats[:, cv2.CC_STAT_AREA] < 0.1 * np.count_nonzero(mask))[np.asarray(parts, np.int32)]
 
 
+def parts_holding(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """The connected parts of a mask that hold a seed. The seeds lie inside the mask."""
+    parts = cv2.connectedComponents(mask.view(np.uint8))[1]
+    return np.isin(parts, np.unique(parts[seeds]))
+
+
 def pool(mask: np.ndarray, factor: int) -> np.ndarray:
     """A boolean mask at 1/factor of its size: true where any of its pixels is."""
     if factor == 1:

@@ -12,7 +12,7 @@ from pano_cli.jobs.find.objects import Thing, detect, distinct, outline
 from pano_cli.jobs.find.scene import classify
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.channels import to_rgb8
-from pano_cli.pixels.filters import dilate, distance_to, without_gaps
+from pano_cli.pixels.filters import dilate, distance_to, parts_holding, without_gaps
 from pano_cli.pretrained.networks import Detector, Outlines, Segmenter
 from pano_cli.runtime import Model
 from pano_cli.sphere.charts import Chart, Equirect, Stereographic
@@ -125,5 +125,4 @@ def _shadow(
         ends = part.sum() < 1.5 * body.sum() and apart[part].max() < 0.45 * SIDE and beside.any()
         if ends and ground[part].mean() > 0.8 and np.mean(light[beside] > CONTACT_DARKNESS * usual) > 0.7:
             shadow |= part
-    parts = cv2.connectedComponents(dilate(shadow, 2 + height // 30).view(np.uint8))[1]
-    return shadow & np.isin(parts, parts[feet]), floor
+    return shadow & parts_holding(dilate(shadow, 2 + height // 30), feet), floor

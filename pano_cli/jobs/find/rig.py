@@ -8,7 +8,7 @@ import numpy as np
 from pano_cli.jobs.find.classes import RIG
 from pano_cli.jobs.find.scene import classify
 from pano_cli.pixels.channels import to_rgb8
-from pano_cli.pixels.filters import distance_to, without_gaps
+from pano_cli.pixels.filters import distance_to, parts_holding, without_gaps
 from pano_cli.runtime import Model
 from pano_cli.sphere.charts import Equirect, Stereographic
 from pano_cli.sphere.resample import reproject, resize
@@ -38,8 +38,8 @@ def find_rig(image: np.ndarray, chart: Equirect, model: Model) -> np.ndarray:
     if np.count_nonzero(sure) * pixel**2 >= LEAST_AREA:
         fills_close_view = large.any() and close[large].mean() < SURE
         likely = (close > LIKELY) | large | ((wide > LIKELY) & ((off_centre > CLOSE_REACH) | fills_close_view))
-        parts = cv2.connectedComponents((distance_to(likely) < LINK / 2 / pixel).view(np.uint8))[1]
-        rig = without_gaps(distance_to(likely & np.isin(parts, np.unique(parts[sure]))) < MARGIN / pixel)
+        linked = parts_holding(distance_to(likely) < LINK / 2 / pixel, sure)
+        rig = without_gaps(distance_to(likely & linked) < MARGIN / pixel)
         reproject(cv2.GaussianBlur(rig * np.uint8(255), (0, 0), 1), GRID, chart, "linear", mask, antialias=False)
     return mask > 100
 

@@ -10,7 +10,7 @@ from pano_cli.jobs.find.classes import CLASSES, SUBJECT, SURFACES
 from pano_cli.jobs.find.scene import classify
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
 from pano_cli.pixels.channels import to_rgb8
-from pano_cli.pixels.filters import distance_to, smooth_fill, without_gaps
+from pano_cli.pixels.filters import distance_to, parts_holding, smooth_fill, without_gaps
 from pano_cli.runtime import load_model
 from pano_cli.sphere.charts import Chart, Equirect, Perspective
 from pano_cli.sphere.resample import reproject, resize
@@ -51,8 +51,7 @@ def _without_subjects(photo: Photo, device: str, seed: int) -> tuple[Photo, np.n
     near, whole = (cv2.resize(classify(view, None, model), size) for view in views)
     classes, belief = (near + whole) / 2, np.maximum(near, whole)[..., SUBJECT]
     for least in (LIKELY, 2 * LIKELY, SURE):  # as generously as leaves something to repair from
-        parts = cv2.connectedComponents((belief > least).view(np.uint8))[1]
-        subjects = without_gaps(distance_to(np.isin(parts, np.unique(parts[belief > SURE]))) < MARGIN * SIDES[0])
+        subjects = without_gaps(distance_to(parts_holding(belief > least, belief > SURE)) < MARGIN * SIDES[0])
         if subjects.mean() < MOST_REMOVED:
             break
     subjects &= cv2.morphologyEx(subjects.view(np.uint8), cv2.MORPH_OPEN, np.ones((SLIMMEST, SLIMMEST))).view(bool)

@@ -86,7 +86,7 @@ def _apart(yaw: float, other: float) -> float:
 
 def _add_breaks(image: np.ndarray, chart: Equirect, found: Plan) -> None:
     """A wall can really step, so a broken line is mended only at sea or along a plain cut."""
-    likely = [one for one in search.survey(image, chart) if one.likelihood > LEAST_LIKELIHOOD]
+    likely = [one for one in search.breaks_all_round(image, chart) if one.likelihood > LEAST_LIKELIHOOD]
     for rank, one in enumerate(likely[:MOST_DOUBTS]):
         aim = Aim(one.cut.aim.yaw, one.cut.aim.pitch)
         on_seam = any(_apart(aim.yaw, seam.yaw) < 3 for seam in found.seams if seam.meridian.has_slipped)

@@ -39,7 +39,7 @@ def find_cut(image: np.ndarray, chart: Equirect, aim: Aim, radius: float, only_p
     return hard if score > LEAST_HARD_CUT else None
 
 
-def survey(image: np.ndarray, chart: Equirect) -> list[Break]:
+def breaks_all_round(image: np.ndarray, chart: Equirect) -> list[Break]:
     """Every broken line on the sphere, once each, the likeliest first."""
     small = chart.scaled(min(1, SURVEYED_WIDTH / chart.period))
     pixels = resize(np.ascontiguousarray(colour_of(image)), small.width, small.height)
