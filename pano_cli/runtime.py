@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pano_cli import stdout
+from pano_cli import foreign_models, stdout
 from pano_cli.errors import PanoError
 
 if TYPE_CHECKING:
@@ -88,6 +88,7 @@ class Model:
 
     def __init__(self, task: str | None, path: Path | None = None, device: str = "auto") -> None:
         """With a `path`, a `task` of None accepts whatever the file is for."""
+        self.is_shipped = path is None
         self.path = path or shipped(str(task))
         data = self.path.read_bytes()
         try:
@@ -97,15 +98,16 @@ class Model:
         except Exception as error:  # ONNX Runtime's errors share no base of their own
             raise PanoError(f"{self.path} is not an ONNX model; make one with `pano export`") from error
         self.facts: dict[str, str] = self.session.opened.get_modelmeta().custom_metadata_map
-        version = self.facts.get("pano.format_version")
-        if version is None:
-            raise PanoError(f"{self.path} is not a pano model; make one with `pano export`")
-        if version != str(FORMAT_VERSION):
+        opened, version = self.session.opened, self.facts.get("pano.format_version")
+        self.foreign = None if version else foreign_models.recognised(opened.get_inputs(), opened.get_outputs())
+        if not (version or self.foreign):
+            raise PanoError(f"{self.path} is not a pano model, LaMa or MI-GAN's pipeline; make one with `pano export`")
+        if version and version != str(FORMAT_VERSION):
             raise PanoError(f"{self.path} has model format {version}; this pano reads {FORMAT_VERSION}: upgrade pano")
-        self.task = self.facts.get("pano.task", "nothing")
+        self.task = "inpaint" if self.foreign else self.facts.get("pano.task", "nothing")
         if task not in (None, self.task):
             raise PanoError(f"{self.path} is a model for {self.task}, not for {task}")
-        height, width = self.session.opened.get_inputs()[0].shape[2:]
+        height, width = [foreign_models.SIDE] * 2 if self.foreign else opened.get_inputs()[0].shape[2:]
         self.size: tuple[int, int] | None = (width, height) if isinstance(width, int) else None
         self.multiple = int(self.facts.get("pano.multiple", 32))
         if self.device == "cuda":  # a first run, so that `device` is true from the start
@@ -130,6 +132,9 @@ class Model:
 
     def __call__(self, rgb: np.ndarray, missing: np.ndarray) -> dict[str, np.ndarray]:
         """Run on (row, column, 3) colours from 0 to 255. Maps come back channels last, `completed` on that scale."""
+        if self.foreign:
+            made = self.session.run(self.foreign.inputs(rgb, missing))[self.foreign.output][0].transpose(1, 2, 0)
+            return {"completed": np.where(missing[..., None], made.clip(0, 255), rgb).astype(np.float32)}
         mask = missing.astype(np.float32)[None, None]
         image = (rgb.astype(np.float32).transpose(2, 0, 1)[None] / 127.5 - 1) * (1 - mask)
         outputs = self.session.run({"image": image, "mask": mask})

@@ -1,12 +1,14 @@
 """Which way is up in a panorama: by where sky and ground lie, by its horizon, and by its upright and level lines."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from pano_cli.jobs.find.classes import CEILING, GROUND, SKY
 from pano_cli.jobs.find.scene import classify
+from pano_cli.jobs.vanishing import Circles
 from pano_cli.pixels.channels import to_rgb8
 from pano_cli.pixels.light import viewable
 from pano_cli.runtime import Model
@@ -19,6 +21,7 @@ SPHERE = Equirect.whole(1792)
 BEARINGS = np.arange(0, 360, 22.5)
 NODS = np.resize([-7, 7], len(BEARINGS))  # views look down and up in turn: a mere guess would not follow them
 MOST_DISAGREEMENT = 2.3  # degrees between the horizons of different views, beyond which they tell nothing
+LINE_VIEW, SHORTEST_LINE = Perspective(560, 560, 95), 2.5  # degrees
 LINE_TOLERANCE = math.radians(0.8)
 LEAST_LINES = 1.5  # radians of upright line, beyond what any other tilt has, that decide alone
 
@@ -31,7 +34,7 @@ def estimate_tilt(images: list[np.ndarray], atlas: Atlas, horizon: Model, scene:
     for _ in range(2):  # the network has seen few rolled views, so the second round starts from the first
         step, disagreement = _by_horizon(small, turn, horizon)
         turn = _levelling(turn.then(step).matrix[:, 1])
-    up, lead = _by_lines(*_lines(rgb, turn), turn, min(2 + 1.5 * disagreement, 8))
+    up, lead = _by_lines(_lines(rgb, turn), turn, min(2 + 1.5 * disagreement, 8))
     if lead > LEAST_LINES:
         return _levelling(up)
     return turn if disagreement < MOST_DISAGREEMENT else None
@@ -86,27 +89,21 @@ def _by_horizon(rgb: np.ndarray, turn: Aim, model: Model) -> tuple[Aim, float]:
     return _levelling(up), float(np.sqrt(np.mean(errors**2)))
 
 
-def _lines(rgb: np.ndarray, turn: Aim) -> tuple[np.ndarray, np.ndarray]:
-    """For each segment: the normal of its great circle, as (3, segment), and its length in radians."""
-    normals = [np.zeros((3, 0))]
-    for bearing in (0, 90, 180, 270):
-        view = Perspective(560, 560, 95, aim=turn.then(Aim(bearing)))
-        grey = cv2.cvtColor(reproject(rgb, SPHERE, view, "linear", antialias=False), cv2.COLOR_RGB2GRAY)
-        if (found := cv2.createLineSegmentDetector().detect(grey)[0]) is not None:
-            x0, y0, x1, y1 = found.reshape(-1, 4).T
-            normals.append(np.cross(unit(view.rays(x0, y0)), unit(view.rays(x1, y1)), axis=0))
-    lengths = np.linalg.norm(crosses := np.hstack(normals), axis=0)
-    long = lengths > math.radians(2.5)
-    return crosses[:, long] / lengths[long], lengths[long]
+def _lines(rgb: np.ndarray, turn: Aim) -> Circles:
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    views = [replace(LINE_VIEW, aim=turn.then(Aim(bearing))) for bearing in (0, 90, 180, 270)]
+    return Circles.seen(
+        [(reproject(grey, SPHERE, view, "linear", antialias=False), view) for view in views], SHORTEST_LINE
+    )
 
 
-def _by_lines(normals: np.ndarray, lengths: np.ndarray, guess: Aim, doubt: float) -> tuple[np.ndarray, float]:
+def _by_lines(lines: Circles, guess: Aim, doubt: float) -> tuple[np.ndarray, float]:
     """The up that most lines point to or lie level with, near the guess; and its lead over the usual candidate."""
     up = guess.matrix[:, 1]
     for reach, steps in ((2.5 * doubt, 41), (doubt / 4, 11)):
         ups = _around(up, reach, steps)
-        cosines, tolerance = ups.T @ normals, max(LINE_TOLERANCE, math.radians(reach / steps))
-        support = (np.exp(-((cosines / tolerance) ** 2) / 2) + np.exp((cosines**2 - 1) / tolerance**2 / 2)) @ lengths
+        cosines, tolerance = ups.T @ lines.normals, max(LINE_TOLERANCE, math.radians(reach / steps))
+        support = lines.support(ups, tolerance) + np.exp((cosines**2 - 1) / tolerance**2 / 2) @ lines.lengths
         strayed = np.degrees(np.arccos((guess.matrix[:, 1] @ ups).clip(-1, 1))) / doubt
         up = ups[:, np.argmax(support - 0.4 * strayed**2)]
         if steps > 11:

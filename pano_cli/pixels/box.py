@@ -30,6 +30,12 @@ class Box:
     def scaled(self, factor: int) -> "Box":
         return Box(self.top * factor, self.left * factor, self.height * factor, self.width * factor)
 
+    def grown(self, margin: int, width: int, height: int) -> "Box":
+        """With a margin, as far as a picture of that size allows."""
+        top, left = max(self.top - margin, 0), max(self.left - margin, 0)
+        bottom, right = min(self.top + self.height + margin, height), min(self.left + self.width + margin, width)
+        return Box(top, left, bottom - top, right - left)
+
     def split(self, side: int) -> Iterator["Box"]:
         for y in range(0, self.height, side):
             for x in range(0, self.width, side):

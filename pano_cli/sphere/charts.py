@@ -178,6 +178,11 @@ class Lens(Chart):
     def half_width(self) -> float:
         """In the image plane, in units of the focal length."""
 
+    @staticmethod
+    def fov_for(half_width: float) -> float:
+        """The inverse of `half_width`."""
+        return math.degrees(2 * half_width)
+
     @property
     def half_height(self) -> float:
         return self.half_width * (self.aspect or self.height / self.width)
@@ -206,6 +211,10 @@ class Perspective(Lens):
     def half_width(self) -> float:
         return math.tan(math.radians(self.fov / 2))
 
+    @staticmethod
+    def fov_for(half_width: float) -> float:
+        return math.degrees(2 * math.atan(half_width))
+
     def unproject(self, u: np.ndarray, v: np.ndarray) -> Triple:
         return u * self.half_width, v * self.half_height, np.ones_like(u)
 
@@ -213,6 +222,28 @@ class Perspective(Lens):
         ahead = z > 1e-3 * (np.abs(x) + np.abs(y))
         depth = np.where(ahead, z, 1)
         return np.where(ahead, x / (depth * self.half_width), 1e3), y / (depth * self.half_height)
+
+
+@dataclass(frozen=True)
+class Shifted(Perspective):
+    """As through a shift lens: its middle lies `shift` focal lengths right of and above the axis."""
+
+    shift: tuple[float, float] = (0, 0)
+
+    @property
+    def density(self) -> float:
+        return self.least_density
+
+    @property
+    def reach(self) -> float:
+        return math.atan(math.hypot(self.half_width, self.half_height) + math.hypot(*self.shift))
+
+    def unproject(self, u: np.ndarray, v: np.ndarray) -> Triple:
+        return super().unproject(u + self.shift[0] / self.half_width, v + self.shift[1] / self.half_height)
+
+    def project(self, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> Pair:
+        u, v = super().project(x, y, z)
+        return u - self.shift[0] / self.half_width, v - self.shift[1] / self.half_height
 
 
 @dataclass(frozen=True)
@@ -261,6 +292,10 @@ class Stereographic(Lens):
     @property
     def half_width(self) -> float:
         return 2 * math.tan(math.radians(self.fov / 4))
+
+    @staticmethod
+    def fov_for(half_width: float) -> float:
+        return math.degrees(4 * math.atan(half_width / 2))
 
     def unproject(self, u: np.ndarray, v: np.ndarray) -> Triple:
         x, y = u * self.half_width, v * self.half_height

@@ -78,7 +78,8 @@ def export(checkpoint: Path, destination: Path, overwrite: bool = True) -> float
 
 
 def load_exported_weights(network: nn.Module, task: str, path: Path) -> None:
-    runtime.Model(task, path, "cpu")  # refuses what is not a model for this task
+    if foreign := runtime.Model(task, path, "cpu").foreign:  # loading refuses what is not a model for this task
+        raise PanoError(f"{path} is {foreign.name}, which pano can run but not train")
     graph = onnx.load(path, load_external_data=False).graph
     stored = {tensor.name.removesuffix(HALF): numpy_helper.to_array(tensor) for tensor in graph.initializer}
     # The exporter keeps one copy of equal tensors, such as those that are still zero.

@@ -74,5 +74,6 @@ def _save(path: Path, array: np.ndarray) -> None:
 
 
 def _key(path: Path) -> str:
-    status = path.stat()
-    return hashlib.sha256(repr((path.resolve(), status.st_size, status.st_mtime_ns)).encode()).hexdigest()[:20]
+    """From the contents alone: labels take an hour, and must outlast copying or moving the folder."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:20]

@@ -35,6 +35,7 @@ def inpaint(
     generator = start_loading("inpaint", options)
     work = Retouch(source, options.source)
     mask, result = select(work, options, progress)
+    mask = work.reach_poles(mask, bool(options.zenith), isinstance(options.nadir, int | float) and options.nadir > 0)
     stitches = find_stitches(work, options)
     preview = Preview(work.eyes[0].pixels, mask, work.sphere, stitches[0].places) if sheet else None
     mask = mend_stitches(work, stitches, options, mask, result)

@@ -1,5 +1,6 @@
 """A picture that is changed in places, and saved with everything else as it was."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,26 @@ class Retouch:
     @property
     def eyes(self) -> list[Eye]:
         return list(map(Eye, *(np.vsplit(array, 1 + self.is_stereo) for array in (self.pixels, self.changed))))
+
+    def reach_poles(self, mask: np.ndarray, zenith: bool, nadir: bool) -> np.ndarray:
+        """Adds the rows that a 360° picture lacks toward those poles. Returns one eye's mask, with them in it."""
+        if not (self.sphere and self.sphere.wraps):
+            return mask
+        above = round(self.sphere.top * (rows := self.sphere.height / self.sphere.down))
+        added = above * zenith, (round(rows) - above - self.sphere.height) * nadir
+        if not any(added):
+            return mask
+
+        def padded(array: np.ndarray) -> np.ndarray:
+            padding = added, *[(0, 0)] * (array.ndim - 1)
+            return np.vstack([np.pad(eye, padding, "edge") for eye in np.vsplit(array, 1 + self.is_stereo)])
+
+        self.pixels, self.changed = padded(self.pixels), padded(self.changed)
+        self.picture = replace(
+            self.picture, pixels=padded(self.picture.pixels) if self.curve else self.pixels, jpeg=b""
+        )
+        self.sphere = self.sphere.crop(0, -added[0], self.sphere.width, self.sphere.height + sum(added))
+        return np.pad(mask, (added, (0, 0)), constant_values=True)
 
     def save(self, delivery: Delivery, release: bool = False) -> list[str]:
         """Returns notes. With `release`, the pixels are let go early: a JPEG's coefficients need the room."""

@@ -1,15 +1,16 @@
 """Filling a flat view: the generator settles structure at low resolution, and real patches bring it up to full."""
 
 import math
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from pano_cli.jobs.inpaint.guide import Guide, guide_of
+from pano_cli.jobs.inpaint.levels import Level, at_depth
 from pano_cli.jobs.inpaint.patches import SIZE, Field, any_in_patch
 from pano_cli.jobs.inpaint.quilt import quilt
 from pano_cli.jobs.inpaint.repeats import draw_repeats
+from pano_cli.jobs.inpaint.structure import lines_in, made_by
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.channels import full_scale, quantise, to_rgb8
 from pano_cli.pixels.filters import blur_where, dilate, distance_to, pool, sharpen, smooth_fill
@@ -21,25 +22,13 @@ GENERATOR_PIXELS = 288 * 288
 MOST_HALVINGS = 5  # a view's sides are multiples of 32
 SEARCHED_PIXELS = 25_000  # in the hole; at finer levels patches are only enlarged, unless a pattern must line up
 ROUNDS = 2  # of search at each level
-SHARPENING = 0.2  # gives back the fine contrast that resampling to a view and back takes
-
-
-@dataclass
-class Level:
-    """The view at 1/zoom of its size."""
-
-    zoom: int
-    rgb: np.ndarray
-    missing: np.ndarray
-    wanted: np.ndarray
-
-    @property
-    def size(self) -> tuple[int, int]:
-        return self.rgb.shape[1], self.rgb.shape[0]
-
-    def halved(self) -> "Level":
-        rgb = resize(self.rgb, self.size[0] // 2, self.size[1] // 2)
-        return Level(2 * self.zoom, rgb, pool(self.missing, 2), pool(self.wanted, 2))
+COARSE_REACHES, COARSE_LEAPS = (1, 2), (3, 1)  # see `Field.improve`
+PATTERN_PIXELS, PATTERN_REACHES, PATTERN_LEAPS = 150_000, (1, 1, 1, 2, 2, 2), (3, 1, 1)
+STEER = 0.7  # how far a draft is drawn back to its lines before each round
+FADE_SHARPNESS = 6
+DRAFT_BLUR, GUIDE_BLUR = 2, 3  # pixels of each: what is broader takes its colour from there
+STRAY_GRAINS = 0.6
+SHARPENING = 0.25  # gives back the fine contrast that resampling to a view and back takes
 
 
 def fill(
@@ -56,25 +45,36 @@ def fill(
         return
     thickness = 2 * float(distance_to(~pool(wanted, step := 1 + len(wanted) // 1024)).max()) * step
     halvings = max(round(math.log2(thickness / THICKNESS)), math.ceil(math.log(wanted.size / GENERATOR_PIXELS, 4)))
-    levels = [Level(1, to_rgb8(view), missing, wanted)]
+    levels = [Level(1, to_rgb8(view), missing, wanted, np.zeros(missing.shape, np.uint8))]
+    foreign, model = (model, None) if model and model.foreign else (None, model)
+    structure = made_by(foreign, levels[0]) if foreign else lines_in(levels[0], thickness)
+    if structure:
+        structure.draw_into(levels[0])
     for _ in range(min(halvings, MOST_HALVINGS)):
         levels.append(levels[-1].halved())
     top = levels[-1]
-    guide = guide_of(levels[0].rgb, missing, top.rgb, top.missing, model, plain=generator_only)
+    guide = guide_of(levels[0], top, model, plain=generator_only)
     _paste_guide(view, missing, guide, top)
+    if guide.repeats and not foreign:  # an exact repeat has the lines, and all else too
+        structure = None
+        for level in levels:
+            level.hold[:] = 0
     if not (generator_only or any_in_patch(top.missing, 2 * SIZE).all()):
         field, level, draft = _search(levels, guide, thickness, rng)
         _paste_patches(view, missing, field, level, draft, guide, top.zoom, resampled)
+    if structure:
+        structure.impose(view, missing)
 
 
-def _at_depth(rgb: np.ndarray, view: np.ndarray) -> np.ndarray:
-    return rgb[..., : view.shape[2]] * np.float32(full_scale(view.dtype) / 255)
+def _steer(draft: np.ndarray, level: Level) -> None:
+    share = level.hold * np.float32(STEER / 255)
+    cv2.blendLinear(draft, level.rgb, 1 - share, share, draft)
 
 
 def _paste_guide(view: np.ndarray, missing: np.ndarray, guide: Guide, top: Level) -> None:
     """Even under patches this is needed: a neighbouring hole may border on what is laid back."""
     box = Box.around(dilate(top.wanted, 3))
-    area, colours = box.scaled(top.zoom), quantise(_at_depth(guide.colour[box.slices], view), view.dtype)
+    area, colours = box.scaled(top.zoom), quantise(at_depth(guide.colour[box.slices], view), view.dtype)
     cv2.copyTo(resize(colours, area.width, area.height), missing[area.slices].view(np.uint8), view[area.slices])
 
 
@@ -87,10 +87,11 @@ def _search(
     field = Field(level.wanted, level.missing, stride=2)
     field.follow(quilt(draft, guide, level.missing, level.wanted, thickness / level.zoom))
     for _ in range(ROUNDS):
-        field.improve(draft, rng, reaches=(1, 2), leaps=(3, 1))
+        _steer(draft, level)
+        field.improve(draft, rng, COARSE_REACHES, COARSE_LEAPS)
         field.paint(draft, level.missing)
     for finer in reversed(levels[:-1]):
-        if np.count_nonzero(finer.wanted) > SEARCHED_PIXELS * (6 if guide.repeats else 1):
+        if np.count_nonzero(finer.wanted) > (PATTERN_PIXELS if guide.repeats else SEARCHED_PIXELS):
             break
         level, coarser, enlarged = finer, field, resize(draft, *finer.size)
         draft = level.rgb.copy()
@@ -100,8 +101,9 @@ def _search(
         field.paint(draft, level.missing)
         if guide.repeats:  # each level knows the pattern's period better than the last
             draw_repeats(draft, level.missing, levels[-1].zoom // level.zoom)
-            field.improve(draft, rng, reaches=(1, 1, 1, 2, 2, 2), leaps=(3, 1, 1))
+            field.improve(draft, rng, PATTERN_REACHES, PATTERN_LEAPS)
         for _ in range(ROUNDS):
+            _steer(draft, level)
             field.improve(draft, rng, reaches=(1, 1), leaps=(1,))
             field.paint(draft, level.missing)
     return field, level, draft
@@ -119,15 +121,15 @@ def _paste_patches(
 ) -> None:
     """Copy the patches at full size and depth, in the draft's and the generator's colours, with no step at the rim."""
     box, covered = field.extent()
-    area, pixels = box.scaled(level.zoom).slices, field.vote(view, level.zoom)
+    area, pixels = box.scaled(level.zoom).slices, field.vote(view, level.zoom, sharpness=FADE_SHARPNESS)
     small = resize(pixels, box.width, box.height)
-    guess, scale = _at_depth(resize(guide.colour, *level.size)[box.slices], view), top_zoom / level.zoom
-    toned = small + blur_where(_at_depth(draft[box.slices], view) - small, covered, 2)
-    toned += blur_where(guess - toned, covered, 3 * scale)
+    guess, scale = at_depth(resize(guide.colour, *level.size)[box.slices], view), top_zoom / level.zoom
+    toned = small + blur_where(at_depth(draft[box.slices], view) - small, covered, DRAFT_BLUR)
+    toned += blur_where(guess - toned, covered, GUIDE_BLUR * scale)
     if top_zoom <= 2:
         # The generator has seen nearly all the detail, so patches may stray from it only as far as texture does.
         stray = blur_where(guess - toned, covered, scale)
-        allowed = 0.6 * _at_depth(resize(guide.grain, *level.size)[box.slices], view)
+        allowed = STRAY_GRAINS * at_depth(resize(guide.grain, *level.size)[box.slices], view)
         toned += stray - stray.clip(-allowed, allowed)
     hole = level.missing[box.slices]
     toned += smooth_fill(resize(view[area], box.width, box.height) - toned, covered & ~hole & dilate(hole, 2))

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from pano_cli.jobs.inpaint.levels import Level
 from pano_cli.jobs.inpaint.repeats import draw_repeats
 from pano_cli.pixels.filters import dilate, smooth_fill
 from pano_cli.runtime import Model
 from pano_cli.sphere.resample import resize
 
+FINE_SPAN, COARSE_SPAN = 3, 5  # pixels, at full resolution and at the generator's
+SURE_REPEAT = 0.7
 SPECK = 400  # pixels; dust comes by the hundred, and one pass of the generator is enough for it
 TEXTURE_SCALE = 30  # the square root of an amplitude, times this, spans about what colours do
 
@@ -28,23 +31,22 @@ class Guide:
         return (self.texture[..., 1:] / TEXTURE_SCALE) ** 2
 
 
-def guide_of(
-    full: np.ndarray, full_missing: np.ndarray, small: np.ndarray, missing: np.ndarray, model: Model | None, plain: bool
-) -> Guide:
-    colour = _generate(small, missing, model)
+def guide_of(full: Level, small: Level, model: Model | None, plain: bool) -> Guide:
+    missing, blank = small.missing, small.missing & (small.hold < 128)  # to the generator, the lines are known
+    colour = _generate(small.rgb, blank, model)
     if plain:
         return Guide(colour, np.empty(0))
     repeats = 0.0
     if np.count_nonzero(missing) > SPECK:
-        colour = (colour + _generate(small[:, ::-1], missing[:, ::-1], model)[:, ::-1]) / 2  # errs less than either
+        colour = (colour + _generate(small.rgb[:, ::-1], blank[:, ::-1], model)[:, ::-1]) / 2  # errs less than either
         repeats = draw_repeats(colour, missing)
     else:
         model = None
     # The generator's fill is smooth, and alone would attract smooth patches. So it completes a map of texture too.
-    fine = _texture(full, dilate(full_missing, 1), 3, missing)
-    coarse = _texture(colour, missing, 5, missing)
+    fine = _texture(full.rgb, dilate(full.missing, 1), FINE_SPAN, missing)
+    coarse = _texture(colour, missing, COARSE_SPAN, missing)
     texture = _generate(np.dstack([fine, coarse, (fine + coarse) / 2]), missing, model)
-    return Guide(colour, texture[..., :2], repeats > 0.7)
+    return Guide(colour, texture[..., :2], repeats > SURE_REPEAT)
 
 
 def _texture(rgb: np.ndarray, missing: np.ndarray, span: int, small_missing: np.ndarray) -> np.ndarray:

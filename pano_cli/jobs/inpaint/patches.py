@@ -89,15 +89,18 @@ class Field:
         pixels = covered.repeat(self.stride, 0).repeat(self.stride, 1).view(bool)
         return Box(*self.corners.min(0).tolist(), *pixels.shape), pixels
 
-    def vote(self, image: np.ndarray, zoom: int = 1, shifts: np.ndarray | None = None) -> np.ndarray:
+    def vote(
+        self, image: np.ndarray, zoom: int = 1, shifts: np.ndarray | None = None, sharpness: int = 2
+    ) -> np.ndarray:
         """The sources, cross-faded over the extent, from an image `zoom` times the field's size.
 
         A patch is spans×spans cells of step×step pixels. Within one pass no two patches write to the same cell, so a
-        plain indexed sum is safe. `shifts` is [patch, channel], and the result is [y, x, channel].
+        plain indexed sum is safe. `sharpness` narrows the fades, which blur. `shifts` is [patch, channel], and the
+        result is [y, x, channel].
         """
         cells, spans, channels = self.cells - self.cells.min(0), SIZE // self.stride, image.shape[2]
         step, (rows, columns) = self.stride * zoom, cells.max(0) + spans
-        taper = np.sin((np.arange(spans * step, dtype=np.float32) + 0.5) * np.pi / (spans * step)) ** 2
+        taper = np.sin((np.arange(spans * step, dtype=np.float32) + 0.5) * np.pi / (spans * step)) ** sharpness
         taper = taper.reshape(spans, step)  # [cell, pixel]
         sums = np.zeros((rows, step, columns, step * channels), np.float32)  # [row, y, column, x·channel]
         weights = np.zeros((rows, step, columns, step), np.float32)  # [row, y, column, x]

@@ -15,7 +15,7 @@ from pano_cli.pixels.filters import nearest_true, smooth_fill
 
 SIDE, SIDES = 0.42, (14, 40)  # of a piece: as a share of the hole's thickness, and its limits in pixels
 TEXTURE_WEIGHT, DETAIL_WEIGHT = 1.5, 3.0  # beside one channel of colour
-DISTANCE_COST, REUSE_COST = 0.5, 0.9  # added to a piece's cost, as shares: for each side's length, and for each use
+DISTANCE_COST, REUSE_COST = 1.0, 0.9  # added to a piece's cost, as shares: for each side's length, and for each use
 BROAD_SIGMA = 0.9  # pixels: what is finer than this is detail
 UNRELATED_DETAIL = 0.9  # how much of the cost of detail that is as strong, but not the same, is forgiven
 COLOUR_FORGIVEN = 0.6  # the share of a difference in mean colour that costs nothing, since laying corrects it

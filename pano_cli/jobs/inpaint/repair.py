@@ -9,7 +9,9 @@ import numpy as np
 from pano_cli.errors import PanoError
 from pano_cli.jobs.inpaint import specks, wide_holes
 from pano_cli.jobs.inpaint.fill import fill
+from pano_cli.jobs.inpaint.fringe import with_fringe
 from pano_cli.jobs.inpaint.holes import Hole, find_holes
+from pano_cli.jobs.inpaint.planes import square_on
 from pano_cli.jobs.inpaint.views import flat_chart, views_of
 from pano_cli.pixels.channels import colour_of, has_alpha, quantise, transparent, with_alpha
 from pano_cli.pixels.filters import dilate
@@ -18,6 +20,7 @@ from pano_cli.sphere.charts import Chart, Equirect
 from pano_cli.sphere.resample import reproject
 
 KNOWN = 200  # leaves room in a byte for a cubic kernel's overshoot
+MOSTLY = 0.6
 LEAST_CONTEXT = 0.1  # of a view; a piece with less waits for its neighbours to be filled
 
 
@@ -49,7 +52,13 @@ def inpaint(
     known *= KNOWN
     for box, _ in (area for hole in holes for area in hole.areas()):  # nothing that is removed may show through
         cv2.subtract(image[box.slices], image[box.slices], image[box.slices], mask[box.slices].view(np.uint8))
-    if model and via == "view" and not generator_only and (large := list(filter(wide_holes.is_wide, holes))):
+    if (
+        model
+        and model.is_shipped
+        and via == "view"
+        and not generator_only
+        and (large := list(filter(wide_holes.is_wide, holes)))
+    ):
         sphere = wide_holes.outpainted(image, known > 0, chart, model.device, seed)
         for hole in large:
             _lay_back(*sphere, hole, image, known)
@@ -60,29 +69,33 @@ def inpaint(
     while waiting:
         progress(1 - len(waiting) / count)
         piece, view = waiting.popleft()
-        share = reproject(known, chart, view, antialias=False)
-        unknown = share < 0.6 * KNOWN
-        if hidden is not None:
-            unknown |= dilate(reproject(hidden.view(np.uint8), chart, view, "nearest").view(bool), 2)
+        pixels, unknown = _cut_out(image, known, hidden, chart, view)
         if np.count_nonzero(unknown) > (1 - LEAST_CONTEXT) * unknown.size and passed_over < len(waiting):
             waiting.append((piece, view))
             passed_over += 1
             continue
         passed_over = 0
-        pixels = _cut_out(image, chart, view, share, unknown)
-        del share
+        if via == "view" and (flat := square_on(piece, view, pixels, unknown)):
+            pixels, unknown = _cut_out(image, known, hidden, chart, view := flat)
         fill(
             pixels, unknown, unknown & _outline(piece, view), model, generator_only, not isinstance(view, Equirect), rng
         )
         _lay_back(pixels, view, piece, image, known)
 
 
-def _cut_out(image: np.ndarray, chart: Chart, view: Chart, share: np.ndarray, unknown: np.ndarray) -> np.ndarray:
-    """The hole is black, so the pixels on its rim are brightened back by the share of them that is known."""
+def _cut_out(
+    image: np.ndarray, known: np.ndarray, hidden: np.ndarray | None, chart: Chart, view: Chart
+) -> tuple[np.ndarray, np.ndarray]:
+    """The view's pixels, and those of them that say nothing about the hole."""
+    share = reproject(known, chart, view, antialias=False)
+    unknown = share < MOSTLY * KNOWN
+    if hidden is not None:
+        unknown |= dilate(reproject(hidden.view(np.uint8), chart, view, "nearest").view(bool), 2)
     pixels = np.ascontiguousarray(colour_of(reproject(image, chart, view, antialias=False)))
+    # The hole is black, so the pixels on its rim are brightened back by the share of them that is known.
     rim = np.nonzero((share != KNOWN) & ~unknown)
     pixels[rim] = quantise(pixels[rim] * (np.float32(KNOWN) / share[rim])[:, None], pixels.dtype)
-    return pixels
+    return pixels, with_fringe(pixels, unknown)
 
 
 def _outline(piece: Hole, view: Chart) -> np.ndarray:

@@ -17,9 +17,7 @@ def draw_repeats(colour: np.ndarray, missing: np.ndarray, zoom: int = 1) -> floa
 
     `zoom` says how much larger than the generator's resolution the picture is.
     """
-    known, grey = (~missing).astype(np.float32), colour.mean(2, dtype=np.float32, keepdims=True)
-    detail = (grey - blur_where(grey, ~missing, BROAD * zoom))[..., 0] * known
-    mismatches = _mismatches(detail, known, known * (distance_to(missing) <= RING * zoom))
+    known, mismatches = (~missing).astype(np.float32), _mismatches(colour, ~missing, missing, zoom)
     height, width = missing.shape
     total, weights, trust = np.zeros(colour.shape, np.float32), np.zeros_like(known), np.zeros_like(known)
     for _ in range(MOST_SHIFTS):
@@ -39,9 +37,16 @@ def draw_repeats(colour: np.ndarray, missing: np.ndarray, zoom: int = 1) -> floa
     return float(trust.max())
 
 
-def _mismatches(detail: np.ndarray, known: np.ndarray, ring: np.ndarray) -> np.ndarray:
-    """How badly the ring matches the picture at each shift, with no shift in the middle."""
-    height, width = known.shape
+def least_mismatch(rgb: np.ndarray, known: np.ndarray, hole: np.ndarray) -> float:
+    return float(_mismatches(rgb, known, hole, 1).min())
+
+
+def _mismatches(colour: np.ndarray, seen: np.ndarray, hole: np.ndarray, zoom: int) -> np.ndarray:
+    """How badly the hole's ring matches the picture at each shift, with no shift in the middle."""
+    height, width = hole.shape
+    known, grey = seen.astype(np.float32), colour.mean(2, dtype=np.float32, keepdims=True)
+    detail = (grey - blur_where(grey, seen, BROAD * zoom))[..., 0] * known
+    ring, gap = known * (distance_to(hole) <= RING * zoom), hole.astype(np.float32)
 
     def spectrum(maps: np.ndarray) -> np.ndarray:
         return cv2.dft(cv2.copyMakeBorder(maps, 0, height, 0, width, cv2.BORDER_CONSTANT))
@@ -53,5 +58,5 @@ def _mismatches(detail: np.ndarray, known: np.ndarray, ring: np.ndarray) -> np.n
     anywhere = spectrum(known)
     energy = overlap(anywhere, ring * detail**2) + overlap(spectrum(detail**2), ring)
     mismatch = 1 - 2 * overlap(spectrum(detail), ring * detail) / (np.abs(energy) + ring.sum() + 1)
-    useful = (overlap(anywhere, ring) > 0.5 * ring.sum()) & (overlap(anywhere, 1 - known) > 0.5 * (1 - known).sum())
+    useful = (overlap(anywhere, ring) > 0.5 * ring.sum()) & (overlap(anywhere, gap) > 0.5 * gap.sum())
     return np.where(useful, mismatch, 1).astype(np.float32)

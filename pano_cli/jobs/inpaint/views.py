@@ -8,7 +8,8 @@ import numpy as np
 
 from pano_cli.jobs.inpaint.holes import Hole, pieces_of, shares_of
 from pano_cli.sphere.atlases import cube, tangent
-from pano_cli.sphere.charts import Chart, Equirect, Lens, Perspective, Stereographic
+from pano_cli.sphere.charts import Chart, Equirect, Lens, Perspective, Shifted, Stereographic
+from pano_cli.sphere.rotation import Aim
 
 LEAST_MARGIN = 56  # pixels of surroundings, for anything larger than a speck
 MARGIN = 0.9  # of a hole's thickness
@@ -33,15 +34,10 @@ def views_of(holes: list[Hole], via: str) -> Iterator[tuple[Hole, Chart]]:
                 assert isinstance(face, Perspective)
                 half = face.half_width * FACE_MARGIN
                 side = _rounded(2 * half * hole.chart.density)
-                yield share, Perspective(side, side, math.degrees(2 * math.atan(half)), aim=face.aim)
+                yield share, Perspective(side, side, Perspective.fov_for(half), aim=face.aim)
         else:
             for piece in pieces_of(hole):
-                yield piece, _crop_around(piece) if via == "erp" or _suits_erp(piece) else _view_of(piece)
-
-
-def _suits_erp(hole: Hole) -> bool:
-    """A wide hole's surroundings are stretched in perspective. Away from the poles, the ERP itself does better."""
-    return hole.radius > math.radians(15) and abs(hole.aim.pitch) < 55
+                yield piece, _crop_around(piece) if via == "erp" else _view_of(piece)
 
 
 def _rounded(pixels: float) -> int:
@@ -58,11 +54,20 @@ def _view_of(hole: Hole) -> Lens:
     """Centred on the hole, with the panorama's own resolution there."""
     density, narrow = hole.chart.density, hole.radius <= PERSPECTIVE_UP_TO
     probe = (Perspective if narrow else Stereographic)(2, 2, 90, aim=hole.aim)
-    extents = (np.abs(at - 0.5).max() * probe.half_width * density + hole.cell for at in probe.locate(hole.rays))
-    reach = (PERSPECTIVE_REACH if narrow else STEREOGRAPHIC_REACH) * density
-    width, height = (_rounded(2 * min(extent + _margin(hole), reach)) for extent in extents)
-    fov = 2 * math.atan(width / 2 / density) if narrow else 4 * math.atan(width / 4 / density)
-    return replace(probe, width=width, height=height, fov=math.degrees(fov))
+    return _framing(hole, probe, density, PERSPECTIVE_REACH if narrow else STEREOGRAPHIC_REACH)
+
+
+def view_facing(hole: Hole, normal: Aim) -> Lens:
+    """Square on to the plane with that normal, and nowhere in the hole's middle coarser than the panorama."""
+    x, y, z = (normal.matrix.T @ hole.aim.forward).tolist()
+    return _framing(hole, Shifted(2, 2, 90, shift=(x / z, y / z), aim=normal), hole.chart.density * z, math.inf)
+
+
+def _framing(hole: Hole, probe: Lens, focal: float, reach: float) -> Lens:
+    """The probe, sized to hold the hole and its margin. `focal` is in pixels, and `reach` in focal lengths."""
+    extents = (np.abs(at - 0.5).max() * probe.half_width * focal + hole.cell for at in probe.locate(hole.rays))
+    width, height = (_rounded(2 * min(extent + _margin(hole), reach * focal)) for extent in extents)
+    return replace(probe, width=width, height=height, fov=probe.fov_for(width / 2 / focal))
 
 
 def _crop_around(hole: Hole) -> Equirect:

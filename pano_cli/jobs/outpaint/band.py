@@ -11,7 +11,7 @@ from pano_cli.jobs.outpaint.collar import COLLAR, reflect_outward
 from pano_cli.jobs.outpaint.forecast import GRID, PITCHES, RAYS, Forecast
 from pano_cli.jobs.outpaint.piece import Piece, draw_cells, draw_scales, matrices, read, sources_of, try_out
 from pano_cli.pixels.box import Box
-from pano_cli.pixels.filters import blur_where, dilate, distance_to, smooth_fill, spread
+from pano_cli.pixels.filters import blur_where, dilate, distance_to, nearest_true, smooth_fill, spread
 from pano_cli.sphere.rotation import Aim, rotate
 
 COLOUR, OPEN, USABLE, USES, SKY = slice(0, 3), 3, 4, 5, 6  # the channels of the maps
@@ -33,6 +33,15 @@ class Band:
         self.pieces: list[Piece] = []
         self.maps = np.dstack([forecast.colour, forecast.open])
         self.filled = reflect_outward(self.maps, forecast.known, COLLAR)
+        # A reflection reverses a sky's gradient, or a vignette, into a halo. So the collar keeps only its detail.
+        collar = self.filled & ~forecast.known & (PITCHES > 0) & (self.maps[..., OPEN] > 0.5)
+        self.collar_tone = blur_where(
+            forecast.colour[nearest_true(forecast.known)] - self.maps[..., COLOUR], collar, 1.0
+        )
+        self.collar_tone *= cv2.GaussianBlur(dilate(collar, 1) * ~forecast.known * np.float32(1), (0, 0), 0.5)[
+            ..., None
+        ]
+        self.maps[..., COLOUR] += self.collar_tone
         self.fixed = dilate(forecast.known, 1)
         sky = smooth_fill(forecast.sky, forecast.known)
         self.source = np.dstack([self.maps, self.fixed, SUBJECT_USES * forecast.subjects, sky]).astype(np.float32)

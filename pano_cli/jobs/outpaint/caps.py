@@ -7,9 +7,10 @@ import numpy as np
 
 from pano_cli.jobs.outpaint.band import COLOUR, OPEN, Band
 from pano_cli.jobs.outpaint.forecast import PITCHES, RAYS, Forecast
+from pano_cli.jobs.outpaint.membrane import membrane
 from pano_cli.jobs.outpaint.piece import Piece, draw_cells, draw_scales, matrices, read, sources_of, try_out
 from pano_cli.pixels.box import Box
-from pano_cli.pixels.filters import blur_where, dilate, distance_to, local_contrast, smooth_fill, spread
+from pano_cli.pixels.filters import blur_where, dilate, distance_to, local_contrast, smooth_fill
 from pano_cli.sphere.charts import Stereographic
 from pano_cli.sphere.rotation import Aim, rotate
 
@@ -17,9 +18,12 @@ MOVES, PROBES, MOST_PIECES = 48, 100, 30
 # For the sky (1) and the ground (-1). On a true plane, the photo's far ground would be stretched until it blurred.
 SHRINKS = {1: (0.85, 1.7), -1: (1.0, 2.2)}
 MOST_STRETCH = {1: 5, -1: 3.5}
+HIGH = 0.77  # the sine of the pitch above which the generator shows only sky or ground
+RIM = 2.5  # cells of the band whose colours a cap meets
 UNDER_BAND = 5  # cells by which a cap reaches in behind the band
 FEATHER = 3  # cells
 DETAIL, GLARE_DETAIL = 20, 2  # cells; broader changes of colour than this come from the base
+FAINTEST_CLOUD = 3  # colour levels; a smoother sky has only glare to copy
 LEAFY = 0.4  # the contrast above which what is overhead is foliage, which lies on no plane
 LOWEST_LEAVES = 8  # degrees; lower trees are far away, and not overhead
 
@@ -29,6 +33,7 @@ class Cap:
     chart: Stereographic
     base: np.ndarray
     pieces: list[Piece]  # from the back to the front
+    tone: np.ndarray  # added last
     sample: Box | None = None  # a square of the grid that shows only this surface
 
 
@@ -41,19 +46,21 @@ def build_cap(forecast: Forecast, band: Band, sign: int, rng: np.random.Generato
     needed = (distance_to(~filled) < UNDER_BAND) & (rays[1] * sign > 0.03)
     clean, enough = _clean_cells(forecast, sign)
     guess = forecast.sky_colour if sign > 0 and forecast.sky_colour is not None else forecast.colour
-    base = _base_colour(
-        read(guess.astype(np.float32), here), read(band.maps, here), filled & needed, rays[1] * sign > 0.77, enough
-    )
+    guess = cv2.GaussianBlur(smooth_fill(read(guess.astype(np.float32), here), rays[1] * sign > HIGH), (0, 0), 5)
+    laid, rim = read(band.maps, here), filled & needed & (distance_to(~filled) < RIM)
+    base = guess + _levelling(guess, laid, rim, rays, enough)
     if clean.sum() < 12:
-        return Cap(chart, base, [])
+        return Cap(chart, base, [], np.zeros_like(base))
     source = np.dstack([forecast.colour, clean])
-    detail = GLARE_DETAIL if sign > 0 and forecast.sky_colour is not None else DETAIL
+    cloud = np.percentile(np.abs(forecast.colour - blur_where(forecast.colour, clean, GLARE_DETAIL))[clean], 95)
+    detail = GLARE_DETAIL if sign > 0 and (forecast.sky_colour is not None or cloud < FAINTEST_CLOUD) else DETAIL
     rows = np.flatnonzero(clean.any(1))
     means = (forecast.colour * clean[..., None]).sum(1)[rows] / clean.sum(1)[rows, None]
     gradient = np.polyfit(rows, means, 1, w=np.sqrt(clean.sum(1)[rows]))[0] if len(rows) > 2 else 0
     leafy = sign > 0 and np.median(forecast.contrast[clean]) > LEAFY
     spots = RAYS.reshape(3, -1)[:, draw_cells(distance_to(~clean) * np.abs(RAYS[1]), MOVES * MOST_PIECES, rng)]
     pieces, todo = [], needed.copy()
+    painted, bare = np.zeros_like(base), np.ones_like(base)
     for froms in np.split(spots, MOST_PIECES, 1):
         if todo.sum() <= 0.01 * needed.sum():
             break
@@ -70,11 +77,19 @@ def build_cap(forecast: Forecast, band: Band, sign: int, rng: np.random.Generato
             haze = (gradient * (sources[..., 1:].clip(rows[0], rows[-1]) - rows[0])).astype(np.float32)
             correction = blur_where(base - new[..., COLOUR] + haze, valid, detail) - haze
             pieces.append(Piece(box, sources[box.slices], correction[box.slices], opacity[box.slices], scale))
+            painted += bare * opacity[..., None] * (new[..., COLOUR] + correction)
+            bare *= 1 - opacity[..., None]
             todo &= opacity < 0.6
     depth = cv2.distanceTransform(np.pad(clean, 1).view(np.uint8), cv2.DIST_C, 3)[1:-1, 1:-1]
     x, y = cv2.minMaxLoc(np.minimum(depth, 8) + np.abs(RAYS[1]))[3]
     reach = int(depth[y, x].clip(1, 8)) - 1
-    return Cap(chart, base, pieces[::-1], Box(y - reach, x - reach, 2 * reach + 1, 2 * reach + 1))
+    return Cap(
+        chart,
+        base,
+        pieces[::-1],
+        _levelling(painted + bare * base, laid, rim, rays, enough),
+        Box(y - reach, x - reach, 2 * reach + 1, 2 * reach + 1),
+    )
 
 
 def _clean_cells(forecast: Forecast, sign: int) -> tuple[np.ndarray, float]:
@@ -102,17 +117,15 @@ def _clean_cells(forecast: Forecast, sign: int) -> tuple[np.ndarray, float]:
     return half & ~dilate(forecast.known & ~clean, 1), float(enough)
 
 
-def _base_colour(guess: np.ndarray, laid: np.ndarray, rim: np.ndarray, high: np.ndarray, enough: float) -> np.ndarray:
-    """The generator's colours, brought to meet the band wherever the band ends in sky or ground."""
-    guess = cv2.GaussianBlur(smooth_fill(guess, high), (0, 0), 5)
-    openness = np.minimum(laid[..., OPEN] / enough, 1)
-    weights = rim * np.maximum(5 * openness - 4, 0)
-    trust = min(1.0, float(20 * weights.sum() / (rim.sum() + 1)))
-    base = guess + trust * cv2.GaussianBlur(smooth_fill(laid[..., COLOUR] - guess, 0.3 * weights), (0, 0), 1.2)
+def _levelling(colour: np.ndarray, laid: np.ndarray, rim: np.ndarray, rays: np.ndarray, enough: float) -> np.ndarray:
+    """What brings a cap's colours to meet the band, wherever the band ends in sky or ground."""
+    step, openness = laid[..., COLOUR] - colour, np.minimum(laid[..., OPEN] / enough, 1)
     # Glare and cloud are smooth and not far from that colour, and must be met too.
-    step = laid[..., COLOUR] - base
-    alike = np.exp(-(step**2).mean(2) / 45**2) * (local_contrast(laid[..., COLOUR].copy()) < 0.45)
-    return base + spread(step, rim * np.maximum(alike * (openness > 0.4), weights) * (alike > 0.2))
+    alike = np.exp(-(step**2).mean(2) / 45**2) * (local_contrast(laid[..., COLOUR].copy()) < 0.45) * (openness > 0.4)
+    weights = rim * np.maximum(5 * openness - 4, alike)
+    return min(1.0, float(20 * weights.sum() / (rim.sum() + 1))) * membrane(
+        blur_where(step, weights > 0.1, 1), weights, rays
+    )
 
 
 def _choose(

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from pano_cli.jobs.find.classes import CEILING, GROUND, SKY, SUBJECT
-from pano_cli.pixels.filters import blur_where, distance_to, local_contrast, smooth_fill
+from pano_cli.jobs.outpaint.membrane import membrane
+from pano_cli.pixels.filters import blur_where, dilate, distance_to, local_contrast, smooth_fill
 from pano_cli.runtime import Model
 from pano_cli.sphere.charts import Equirect
 from pano_cli.sphere.resample import resize
@@ -76,4 +77,8 @@ def _sky_with_one_sun(photo: np.ndarray, sky: np.ndarray, known: np.ndarray) -> 
     profile = cv2.GaussianBlur(heights[:, None], (1, 0), sigmaX=0.1, sigmaY=1.5)
     fading = np.exp(-distance_to(sky) / GLOW_REACH)[..., None]
     away = 1 - 0.25 * (1 - RAYS[2, ..., None]) / 2 * (1 - RAYS[1, ..., None].clip(0) ** 0.5)
-    return profile * away + smooth_fill(smooth - profile, sky) * fading
+    return profile * away + np.where(
+        sky[..., None],
+        smooth - profile * away,
+        membrane(photo - profile * away, sky & dilate(~sky, 1) & dilate(~known, 1), RAYS) * fading,
+    )

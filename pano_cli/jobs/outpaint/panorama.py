@@ -7,6 +7,9 @@ import cv2
 import numpy as np
 
 from pano_cli.errors import PanoError
+from pano_cli.jobs.inpaint import inpaint
+from pano_cli.jobs.inpaint.holes import find_holes
+from pano_cli.jobs.inpaint.wide_holes import is_wide
 from pano_cli.jobs.outpaint.band import build_band
 from pano_cli.jobs.outpaint.caps import build_cap
 from pano_cli.jobs.outpaint.forecast import GRID, generate, predict_forecast
@@ -15,8 +18,8 @@ from pano_cli.jobs.outpaint.plate import clean_plates
 from pano_cli.jobs.outpaint.render import render
 from pano_cli.pixels.channels import alike, full_scale, quantise, to_rgb8
 from pano_cli.pixels.light import LightCurve
-from pano_cli.runtime import Model
-from pano_cli.sphere.charts import Equirect
+from pano_cli.runtime import Model, load_model
+from pano_cli.sphere.charts import Equirect, Perspective
 from pano_cli.sphere.resample import reproject, resize
 from pano_cli.sphere.rotation import Aim
 
@@ -29,6 +32,31 @@ def outpaint(
 ) -> np.ndarray:
     """A whole ERP that holds the photos, at their depth and without alpha."""
     sphere = Equirect.whole(width)
+    panorama, seen = surround(photos, model, sphere, seed, generator_only)
+    if model and not generator_only and not any(isinstance(photo.chart, Perspective) for photo in photos):
+        _repair_gaps(panorama, ~seen, model.device, seed)
+    return panorama
+
+
+def _repair_gaps(panorama: np.ndarray, missing: np.ndarray, device: str, seed: int) -> None:
+    """A partial panorama's lesser gaps get what `inpaint` would give them."""
+    sphere, gaps = Equirect.whole(panorama.shape[1]), np.zeros_like(missing)
+    for box, cells in (area for hole in find_holes(missing, sphere) if not is_wide(hole) for area in hole.areas()):
+        gaps[box.slices] |= cells & missing[box.slices]
+    if gaps.any():
+        curve = LightCurve(panorama) if panorama.dtype == np.float32 else None
+        pixels = curve.encoded(panorama) if curve else panorama
+        inpaint(pixels, gaps, load_model("inpaint", None, device), sphere, seed=seed)
+        if curve:
+            curve.dim(pixels, gaps)
+            panorama[gaps] = curve.decoded(pixels[gaps][None])[0]
+
+
+def surround(
+    photos: Sequence[Photo], model: Model | None, sphere: Equirect, seed: int, generator_only: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The panorama, and the pixels of it that are the photos' own."""
+    width = sphere.width
     photos = [photo.reduced(max(2 * sphere.density, 12 * GRID.density)) for photo in photos]
     photos = [replace(p, pixels=pixels) for p, pixels in zip(photos, alike([p.pixels for p in photos]), strict=True)]
     if len(photos) > 1:
@@ -45,10 +73,12 @@ def outpaint(
     panorama = np.roll(_surroundings(centred, model, sphere, seed, generator_only), turn, 1)
     if curve:
         panorama = np.minimum(curve.decoded(panorama), np.float32(curve.ceiling))
+    own = np.zeros(panorama.shape[:2], bool)
     for part in either_side(bounds(known, sphere), sphere):
         pixels, seen = lay_out(photos, sphere.crop(*part.rectangle))
         cv2.copyTo(pixels, seen.view(np.uint8), panorama[part.slices])
-    return panorama
+        own[part.slices] = seen
+    return panorama, own
 
 
 def _surroundings(photos: list[Photo], model: Model | None, sphere: Equirect, seed: int, plain: bool) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from pano_cli.jobs.find.classes import CLASSES, SUBJECT, SURFACES
 from pano_cli.jobs.find.scene import classify
+from pano_cli.jobs.inpaint import inpaint
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
 from pano_cli.pixels.channels import to_rgb8
 from pano_cli.pixels.filters import distance_to, parts_holding, smooth_fill, without_gaps
@@ -42,8 +43,6 @@ def clean_plates(photos: Sequence[Photo], grid: Equirect, device: str, seed: int
 
 
 def _without_subjects(photo: Photo, device: str, seed: int) -> tuple[Photo, np.ndarray]:
-    from pano_cli.jobs.inpaint import inpaint  # which in turn outpaints its widest holes
-
     long_side, model = max(photo.chart.width, photo.chart.height), load_model("scene", None, device)
     charts = [photo.chart.scaled(side / long_side) for side in SIDES]
     size = charts[0].width, charts[0].height

@@ -51,6 +51,10 @@ class Texture:
         large = _enlarged(colour.clip(0, 255) * self.levels_per_byte, zoom)
         return cv2.convertScaleAbs(large) if self.depth == cv2.CV_8U else large
 
+    def tone(self, change: np.ndarray, canvas: np.ndarray, zoom: int) -> None:
+        """Adds a coarse map of colour levels, in place."""
+        cv2.add(canvas, _enlarged(change * self.levels_per_byte, zoom), canvas, dtype=self.depth)
+
     def at(self, zoom: int) -> np.ndarray:
         if zoom not in self.sizes:
             self.sizes[zoom] = resize(self.sizes[self.finest], self.box.width * zoom, self.box.height * zoom)
@@ -87,7 +91,7 @@ class Texture:
         pixels = cv2.remap(self.at(fineness), _enlarged(sources, zoom), None, cv2.INTER_CUBIC, None, border)
         if (stretch := self.enlargement / piece.scale) > 1:  # enlarging softens
             sharpen(pixels, min(1.5 * (stretch - 0.6), 1.5))
-        pixels = cv2.add(pixels, _enlarged(piece.correction[part] * self.levels_per_byte, zoom), dtype=self.depth)
+        self.tone(piece.correction[part], pixels, zoom)
         opacity = _enlarged(piece.opacity[part], zoom)
         cv2.blendLinear(pixels, canvas, opacity, 1 - opacity, canvas)
 
@@ -99,6 +103,7 @@ def render(photos: Sequence[Photo], forecast: Forecast, band: Band, caps: Sequen
     texture, sphere = Texture(photos, forecast, zoom, width), GRID.scaled(zoom)
     front = texture.plain(forecast.colour, zoom)
     front[texture.box.scaled(zoom).slices] = texture.at(zoom)
+    texture.tone(band.collar_tone[texture.box.slices], front[texture.box.scaled(zoom).slices], zoom)
     for piece in band.pieces:
         columns = np.arange(piece.box.left * zoom, (piece.box.left + piece.box.width) * zoom) % sphere.width
         texture.paint(piece, canvas := front.take(columns, 1), zoom)
@@ -109,6 +114,7 @@ def render(photos: Sequence[Photo], forecast: Forecast, band: Band, caps: Sequen
         canvas = texture.plain(cap.base, cap_zoom)
         for piece in cap.pieces:
             texture.paint(piece, canvas[piece.box.scaled(cap_zoom).slices], cap_zoom)
+        texture.tone(cap.tone, canvas, cap_zoom)
         texture.add_grain(cap, canvas)
         if cap.chart.aim.pitch < 0 and not cap.pieces:
             canvas = cv2.multiply(canvas, cv2.merge([_mottle(len(canvas))] * 3), dtype=texture.depth)

@@ -1,0 +1,71 @@
+"""What a hole must show, settled before its patches are chosen: its lines, or all that LaMa or MI-GAN made of it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from pano_cli.jobs.inpaint.levels import Level, at_depth
+from pano_cli.jobs.inpaint.sketch import sketch_of
+from pano_cli.pixels.box import Box
+from pano_cli.pixels.channels import full_scale, quantise
+from pano_cli.pixels.filters import pool
+from pano_cli.runtime import Model
+from pano_cli.sphere.resample import resize
+
+THINNEST = 30  # pixels; across a thinner hole the generator sees the lines for itself, and does better
+MARGIN, MARGIN_SHARE = 110, 0.3  # in which lines are sought: pixels, or of the hole's thickness if that is more
+MOST_PIXELS = 700_000
+
+
+@dataclass
+class Structure:
+    """Maps of a view's `area`, at its own size or smaller."""
+
+    area: Box
+    colour: np.ndarray
+    hold: np.ndarray  # from 0 to 1
+    correction: Callable[[np.ndarray], np.ndarray]  # what a fill needs added
+
+    def draw_into(self, level: Level) -> None:
+        colour, level.hold[self.area.slices] = (
+            resize(quantise(maps, level.rgb.dtype), self.area.width, self.area.height)
+            for maps in (self.colour, 255 * self.hold)
+        )
+        cv2.copyTo(colour, level.missing[self.area.slices].view(np.uint8), level.rgb[self.area.slices])
+
+    def impose(self, view: np.ndarray, missing: np.ndarray) -> None:
+        """Patches are placed to within a few pixels, which a line would show as kinks."""
+        part = view[self.area.slices]
+        small = resize(part, *self.hold.shape[::-1]) * np.float32(255 / full_scale(view.dtype))
+        change = resize(at_depth(self.correction(small), view), self.area.width, self.area.height)
+        cv2.add(
+            part,
+            change,
+            part,
+            missing[self.area.slices].view(np.uint8),
+            cv2.CV_8U if part.itemsize == 1 else cv2.CV_16U,
+        )
+
+
+def lines_in(level: Level, thickness: float) -> Structure | None:
+    if thickness < THINNEST:
+        return None
+    area = Box.around(level.wanted).grown(round(max(MARGIN, MARGIN_SHARE * thickness)), *level.size)
+    missing = pool(level.missing[area.slices], math.ceil(math.sqrt(area.width * area.height / MOST_PIXELS)))
+    sketch = sketch_of(resize(level.rgb[area.slices], *missing.shape[::-1]), missing)
+    return Structure(area, sketch.colour, sketch.hold, sketch.correction) if sketch else None
+
+
+def made_by(model: Model, level: Level) -> Structure:
+    """The view is shrunk to the model's size or padded to it, and never enlarged. Patches add only what is finer."""
+    assert model.size
+    width, height = (max(1, round(side * min(1, model.size[0] / max(level.size)))) for side in level.size)
+    missing = resize(level.missing.view(np.uint8) * np.uint8(255), width, height) > 0
+    padding = (0, model.size[1] - height), (0, model.size[0] - width)
+    rgb = np.pad(resize(level.rgb, width, height), (*padding, (0, 0)), "symmetric")
+    made = model(rgb, np.pad(missing, padding, "symmetric"))["completed"][:height, :width]
+    hold = missing.astype(np.float32)
+    return Structure(Box(0, 0, *level.missing.shape), made, hold, lambda filled: (made - filled) * hold[..., None])

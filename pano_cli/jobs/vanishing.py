@@ -1,0 +1,43 @@
+"""The directions that a picture's straight lines point in."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pano_cli.pixels.segments import find_segments
+from pano_cli.sphere.charts import Chart
+from pano_cli.sphere.rotation import unit
+
+BEARINGS = np.arange(-90, 90, 0.25)
+LEVEL = np.stack([np.sin(np.radians(BEARINGS)), 0 * BEARINGS, np.cos(np.radians(BEARINGS))])
+TOLERANCE = math.radians(0.6)
+TELLING = math.sin(math.radians(4))  # a line nearer than this to upright, or to the horizon, says nothing of bearing
+
+
+@dataclass
+class Circles:
+    """Segments, each as the great circle that it lies on."""
+
+    normals: np.ndarray  # [3, segment]
+    lengths: np.ndarray  # in radians
+
+    @classmethod
+    def seen(cls, views: list[tuple[np.ndarray, Chart]], shortest: float) -> "Circles":
+        """In some grey pictures. `shortest` is in degrees."""
+        crosses = []
+        for grey, chart in views:
+            starts, ends = (unit(chart.rays(*points)) for points in find_segments(grey).transpose(1, 2, 0))
+            crosses.append(np.cross(starts, ends, axis=0))
+        lengths = np.linalg.norm(normals := np.hstack(crosses), axis=0)
+        long = lengths > math.radians(shortest)
+        return cls(normals[:, long] / lengths[long], lengths[long])
+
+    def support(self, directions: np.ndarray, tolerance: float = TOLERANCE) -> np.ndarray:
+        """For each of [3, direction], the length of line that points there."""
+        return np.exp(-((directions.T @ self.normals / tolerance) ** 2) / 2) @ self.lengths
+
+    def level_support(self) -> np.ndarray:
+        """For each of `BEARINGS`, the length of level line that runs that way or the opposite."""
+        slanting = (np.abs(self.normals[1]) > TELLING) & (np.hypot(*self.normals[::2]) > TELLING)
+        return Circles(self.normals[:, slanting], self.lengths[slanting]).support(LEVEL)

@@ -1,0 +1,94 @@
+"""Repair of straight edges, patterns and holes of every size, against scenes that are known exactly."""
+
+import cv2
+import numpy as np
+import pytest
+from pictures import degrees_between, directions, error, load, noise, panorama, ray, save, tag_crop, tags
+
+RAYS = directions(3072)
+
+
+def on_plane(normal, across):
+    """Each pixel's place on the plane one unit away, as two coordinates."""
+    points = RAYS / np.maximum(RAYS @ normal, 0.05)[..., None]
+    return points @ across, points @ np.cross(normal, across)
+
+
+def stripe(at, width):
+    return np.exp(-((at / width) ** 4))[..., None]
+
+
+def repaired(pano, truth, hole):
+    save("in.png", np.where(save("mask.png", hole)[..., None], np.uint8([255, 0, 255]), truth))
+    pano("inpaint in.png --mask mask.png -o out.png")
+    return load("out.png")
+
+
+def photographed(colours):
+    return (colours + np.random.default_rng(0).normal(0, 2, (*RAYS.shape[:2], 1))).clip(0, 255).astype(np.uint8)
+
+
+def test_a_rail_runs_through_a_figure_and_a_door_frame_ends_on_it(pano):
+    x, y = on_plane(ray(25, 0), ray(115, 0))
+    rail = stripe(above := y - 0.05 * x + 0.1, 0.004)
+    frame = stripe(x + 0.45, 0.006) * (above > 0)[..., None]
+    wall = (205, 200, 185) - 130 * np.maximum(frame, rail)
+    truth = photographed(np.where(y[..., None] < -0.25, (120, 85, 60), wall))
+    hole = np.hypot(RAYS[..., 0] / 0.1, (RAYS[..., 1] + 0.12) / 0.28) < RAYS[..., 2].clip(0) ** 0.01
+    result = repaired(pano, truth, hole)
+    for line in (frame, rail):
+        on_it = hole & (line[..., 0] > 0.8)
+        assert on_it.sum() > 150 and error(result[on_it], truth[on_it]) < 20
+    for plain in (
+        hole & (y < -0.27),
+        hole & (y > -0.23) & (np.abs(above) > 0.02) & ((above < 0) | (np.abs(x + 0.45) > 0.02)),
+    ):
+        assert np.percentile(np.abs(result[plain].astype(int) - truth[plain]), 99) < 25
+
+
+@pytest.mark.parametrize(
+    "normal, across, aim",
+    [(ray(0, -90), ray(20, 0), (0, -42)), (ray(45, 0), ray(135, 0), (0, 5))],
+    ids=["floor", "wall"],
+)
+def test_a_brick_bond_seen_at_a_slant_stays_a_bond(pano, normal, across, aim):
+    x, y = on_plane(normal, across)
+    course = np.floor(y * 12)
+    joints = np.maximum(stripe((y * 12 + 0.5) % 1 - 0.5, 0.09), stripe((x * 6 + course / 2) % 1 - 0.5, 0.045))
+    truth, hole = photographed((150, 80, 60) + 90 * joints), degrees_between(RAYS, ray(*aim)) < 7
+    assert np.corrcoef(repaired(pano, truth, hole)[hole, 1], truth[hole, 1])[0, 1] > 0.85
+
+
+def test_a_soft_edge_outside_a_tight_mask_does_not_colour_the_fill(pano):
+    thing = cv2.GaussianBlur(np.float32(degrees_between(directions(768), ray(0, 40)) < 9), (0, 0), 1)[..., None]
+    clean, hole = panorama(768), thing[..., 0] > 0.5
+    result = repaired(pano, np.uint8(clean * (1 - thing) + thing * (255, 0, 0)), hole)
+    assert error(result[hole], clean[hole]) < 3
+
+
+def drone_picture():
+    """A sky that is far brighter on one side, with its top 50° cut off."""
+    rays = directions(1080)
+    glare = 90 * np.exp(2 * (rays @ ray(60, 20) - 1))[..., None] * (rays[..., 1:2] > 0.22)
+    truth = (panorama(1080) * 0.7 + glare + noise(rays, 200)[..., None]).astype(np.uint8)
+    save("in.png", truth[150:])
+    tag_crop("in.png", 1080, 0, 150, 1080, 390)
+    return truth
+
+
+@pytest.mark.parametrize("command", ["inpaint in.png --zenith 30", "outpaint in.png"])
+def test_a_drones_missing_sky_is_added_and_shows_no_disc(pano, command):
+    truth = drone_picture()
+    pano(f"{command} -o out.png")
+    result = load("out.png")
+    assert np.array_equal(result[150:], truth[150:]) and tags("out.png")["CroppedAreaTopPixels"] == 0
+    broad = cv2.blur(result.astype(np.float32), (15, 3))
+    assert np.abs(broad[100:150] - broad[103:153]).max() < 5 and error(result[120:150], truth[120:150]) < 5
+
+
+def test_outpaint_fills_a_small_gap_as_inpaint_does(pano):
+    hole = degrees_between(directions(1024), ray(40, -20)) < 12
+    save("in.png", np.dstack([truth := panorama(1024), np.uint8(255) * ~hole]))
+    pano("inpaint in.png -o a.png")
+    pano("outpaint in.png -o b.png")
+    assert np.array_equal(load("a.png")[..., :3], load("b.png")) and error(load("b.png")[hole], truth[hole]) < 25
