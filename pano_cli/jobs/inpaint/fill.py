@@ -15,6 +15,7 @@ from pano_cli.pixels.box import Box
 from pano_cli.pixels.channels import full_scale, quantise, to_rgb8
 from pano_cli.pixels.filters import blur_where, dilate, distance_to, pool, sharpen, smooth_fill
 from pano_cli.runtime import Model
+from pano_cli.sphere.charts import Chart, Equirect
 from pano_cli.sphere.resample import resize
 
 THICKNESS = 44  # pixels; the generator sees a hole about this thick, as it did in training
@@ -37,7 +38,7 @@ def fill(
     wanted: np.ndarray,
     model: Model | None,
     generator_only: bool,
-    resampled: bool,
+    chart: Chart,
     rng: np.random.Generator,
 ) -> None:
     """Fill the `wanted` pixels of `view` in place. They are some of the `missing` ones, which are never copied."""
@@ -47,7 +48,7 @@ def fill(
     halvings = max(round(math.log2(thickness / THICKNESS)), math.ceil(math.log(wanted.size / GENERATOR_PIXELS, 4)))
     levels = [Level(1, to_rgb8(view), missing, wanted, np.zeros(missing.shape, np.uint8))]
     foreign, model = (model, None) if model and model.foreign else (None, model)
-    structure = made_by(foreign, levels[0]) if foreign else lines_in(levels[0], thickness)
+    structure = made_by(foreign, levels[0]) if foreign else lines_in(levels[0], thickness, _pole_in(missing, chart))
     if structure:
         structure.draw_into(levels[0])
     for _ in range(min(halvings, MOST_HALVINGS)):
@@ -61,9 +62,16 @@ def fill(
             level.hold[:] = 0
     if not (generator_only or any_in_patch(top.missing, 2 * SIZE).all()):
         field, level, draft = _search(levels, guide, thickness, rng)
-        _paste_patches(view, missing, field, level, draft, guide, top.zoom, resampled)
+        _paste_patches(view, missing, field, level, draft, guide, top.zoom, not isinstance(chart, Equirect))
     if structure:
         structure.impose(view, missing)
+
+
+def _pole_in(missing: np.ndarray, chart: Chart) -> np.ndarray:
+    """The x and y of the zenith or the nadir, or NaN if the hole holds neither."""
+    x, y = chart.locate(np.array([[0, 0], [1, -1], [0, 0]], np.float32))
+    seen = np.stack([x, y], 1)[chart.contains(x, y)]
+    return next((pole for pole in seen if missing[int(pole[1]), int(pole[0])]), np.full(2, np.nan))
 
 
 def _steer(draft: np.ndarray, level: Level) -> None:

@@ -19,7 +19,8 @@ SAME_COLOUR = 0.25  # as a share of its brightness
 TRACE = 16  # pixels of the far side in which a trace is sought
 CROSSING = 0.25  # the sine of the least angle at which lines really cross
 STOPPING_STEP = 0.7  # of a line's step: a fainter line does not stop it
-UNSTOPPED = 0.7  # of its reach: how far a line goes that meets no other
+CORNER_REACH, UNSTOPPED = 2, 0.7  # in lengths of its arm: how far a lone line goes to meet another, or to meet none
+UPRIGHT = 0.1  # the tangent of the angle by which an upright line may miss the pole
 SLACK = 3  # pixels
 
 
@@ -43,32 +44,40 @@ class Line:
         return (self.end - self.start) / self.length
 
 
-def find_lines(rgb: np.ndarray, missing: np.ndarray) -> list[Line]:
-    """`rgb` is smoothly filled where it is missing."""
-    lines, taken = _lines_in(Surroundings(rgb, missing)), np.zeros(missing.shape, np.uint8)
+def find_lines(rgb: np.ndarray, missing: np.ndarray, pole: np.ndarray) -> list[Line]:
+    """`rgb` is smoothly filled where it is missing. `pole` is where upright lines meet, if that is in the hole."""
+    lines, taken = _lines_in(Surroundings(rgb, missing), pole), np.zeros(missing.shape, np.uint8)
     for line in lines:
         cv2.polylines(taken, [np.array([line.start, line.end], np.int32)], False, [1], 4 * COARSE)
     padded = cv2.copyMakeBorder(rgb, 0, -len(rgb) % COARSE, 0, -rgb.shape[1] % COARSE, cv2.BORDER_REPLICATE)
     small = pool(missing, COARSE)
-    for line in _lines_in(Surroundings(cv2.resize(padded, small.shape[::-1], interpolation=cv2.INTER_AREA), small)):
+    for line in _lines_in(
+        Surroundings(cv2.resize(padded, small.shape[::-1], interpolation=cv2.INTER_AREA), small), pole / COARSE
+    ):
         start, end = ((point + 0.5) * COARSE - 0.5 for point in (line.start, line.end))
         if sample(taken, np.linspace(start, end, 20)[None]).mean() < 0.6:
             lines.append(replace(line, start=start, end=end, zoom=COARSE))
     return lines
 
 
-def _lines_in(surroundings: Surroundings) -> list[Line]:
+def _lines_in(surroundings: Surroundings, pole: np.ndarray) -> list[Line]:
     if not (arms := surroundings.arms()):
         return []
     through, unpaired = _paired(arms)
-    lone = []
-    for arm in (arm for arm in unpaired if arm.length >= SHORTEST_LONE):
+    lone, lengths = [], []
+    for arm in (arm for arm in unpaired if arm.length >= SHORTEST_LONE and not _may_be_upright(arm, pole)):
         if line := _emerging(arm, surroundings):
             through.append(line)
         else:
             end = arm.rim + arm.inward * min(arm.depth, LONE_REACH * arm.evidence)
             lone.append(Line(arm.rim, end, np.stack([arm.section] * 2), abs(arm.step), fades=True))
-    return _resolved(through + lone) if through or lone else []
+            lengths.append(arm.length)
+    return _resolved(through + lone, np.array([np.inf] * len(through) + lengths)) if through or lone else []
+
+
+def _may_be_upright(arm: Arm, pole: np.ndarray) -> bool:
+    """From above, every post and table leg points at the nadir, and none of them gets there."""
+    return bool(abs((pole - arm.rim) @ normal(arm.inward)) < UPRIGHT * (pole - arm.rim) @ arm.inward)
 
 
 def _slopes(sections: np.ndarray, middle: int = HALF_WIDTH) -> np.ndarray:
@@ -130,7 +139,7 @@ def _emerging(arm: Arm, surroundings: Surroundings) -> Line | None:
     return Line(arm.rim, far + (best - doubt) * across, sections, abs(arm.step))
 
 
-def _resolved(lines: list[Line]) -> list[Line]:
+def _resolved(lines: list[Line], arm_lengths: np.ndarray) -> list[Line]:
     """Lone lines grow until they meet another, so that two make a corner. Arrays are [line, other]."""
     starts, directions, reaches, steps, lone = (
         np.array([getattr(line, name) for line in lines]) for name in ("start", "direction", "length", "step", "fades")
@@ -139,11 +148,12 @@ def _resolved(lines: list[Line]) -> list[Line]:
     meets = ((starts[None] - starts[:, None]) * normal(directions)[None]).sum(2) / np.where(sines == 0, 1e-9, sines)
     crossing = (meets > SLACK) & (meets < reaches[:, None]) & (meets.T > -SLACK) & (reaches + SLACK > meets.T)
     steep, stopped = np.abs(sines) > CROSSING, ~lone
-    stops = np.argwhere(crossing & steep & lone[:, None] & (steps > STOPPING_STEP * steps[:, None]))
+    within = ~lone | (np.maximum(meets / arm_lengths[:, None], meets.T / arm_lengths) < CORNER_REACH)
+    stops = np.argwhere(crossing & steep & within & lone[:, None] & (steps > STOPPING_STEP * steps[:, None]))
     for line, other in stops[np.argsort(np.maximum(meets, meets.T * lone)[tuple(stops.T)])]:
         if not stopped[line] and meets[other, line] < reaches[other] + SLACK:
             reaches[line], stopped[line] = meets[line, other], True
-    reaches[~stopped] *= UNSTOPPED
+    reaches[~stopped] = np.minimum(0.7 * reaches, UNSTOPPED * arm_lengths)[~stopped]
     # Nearly parallel lines that cross were paired wrongly, or are no lines. The stronger stays.
     clash = crossing & ~steep & (meets < reaches[:, None]) & (reaches > meets.T) & (meets.T > 0)
     clash &= np.abs(sines) * reaches[:, None] > SLACK

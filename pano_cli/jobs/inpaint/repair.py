@@ -77,9 +77,7 @@ def inpaint(
         passed_over = 0
         if via == "view" and (flat := square_on(piece, view, pixels, unknown)):
             pixels, unknown = _cut_out(image, known, hidden, chart, view := flat)
-        fill(
-            pixels, unknown, unknown & _outline(piece, view), model, generator_only, not isinstance(view, Equirect), rng
-        )
+        fill(pixels, unknown, unknown & _outline(piece, view), model, generator_only, view, rng)
         _lay_back(pixels, view, piece, image, known)
 
 

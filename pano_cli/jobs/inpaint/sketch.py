@@ -40,10 +40,10 @@ class Sketch:
         return change
 
 
-def sketch_of(rgb: np.ndarray, missing: np.ndarray) -> Sketch | None:
+def sketch_of(rgb: np.ndarray, missing: np.ndarray, pole: np.ndarray) -> Sketch | None:
     """None if no line enters the hole."""
     rgb = quantise(smooth_fill(rgb.astype(np.float32), ~missing), rgb.dtype)
-    lines = find_lines(rgb, missing)
+    lines = find_lines(rgb, missing, pole)
     return _drawn(lines, rgb, missing) if lines else None
 
 

@@ -50,12 +50,13 @@ class Structure:
         )
 
 
-def lines_in(level: Level, thickness: float) -> Structure | None:
+def lines_in(level: Level, thickness: float, pole: np.ndarray) -> Structure | None:
     if thickness < THINNEST:
         return None
     area = Box.around(level.wanted).grown(round(max(MARGIN, MARGIN_SHARE * thickness)), *level.size)
-    missing = pool(level.missing[area.slices], math.ceil(math.sqrt(area.width * area.height / MOST_PIXELS)))
-    sketch = sketch_of(resize(level.rgb[area.slices], *missing.shape[::-1]), missing)
+    missing = pool(level.missing[area.slices], zoom := math.ceil(math.sqrt(area.width * area.height / MOST_PIXELS)))
+    rgb = resize(level.rgb[area.slices], *missing.shape[::-1])
+    sketch = sketch_of(rgb, missing, (pole - (area.left, area.top)) / zoom)
     return Structure(area, sketch.colour, sketch.hold, sketch.correction) if sketch else None
 
 

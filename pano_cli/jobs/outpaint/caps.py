@@ -23,7 +23,7 @@ RIM = 2.5  # cells of the band whose colours a cap meets
 UNDER_BAND = 5  # cells by which a cap reaches in behind the band
 FEATHER = 3  # cells
 DETAIL, GLARE_DETAIL = 20, 2  # cells; broader changes of colour than this come from the base
-FAINTEST_CLOUD = 3  # colour levels; a smoother sky has only glare to copy
+FAINTEST_CLOUD = 1.5  # colour levels; a smoother sky has only glare to copy
 LEAFY = 0.4  # the contrast above which what is overhead is foliage, which lies on no plane
 LOWEST_LEAVES = 8  # degrees; lower trees are far away, and not overhead
 
@@ -52,7 +52,7 @@ def build_cap(forecast: Forecast, band: Band, sign: int, rng: np.random.Generato
     if clean.sum() < 12:
         return Cap(chart, base, [], np.zeros_like(base))
     source = np.dstack([forecast.colour, clean])
-    cloud = np.percentile(np.abs(forecast.colour - blur_where(forecast.colour, clean, GLARE_DETAIL))[clean], 95)
+    cloud = np.percentile(np.abs(forecast.colour - blur_where(forecast.colour, clean, GLARE_DETAIL))[clean], 80)
     detail = GLARE_DETAIL if sign > 0 and (forecast.sky_colour is not None or cloud < FAINTEST_CLOUD) else DETAIL
     rows = np.flatnonzero(clean.any(1))
     means = (forecast.colour * clean[..., None]).sum(1)[rows] / clean.sum(1)[rows, None]
