@@ -36,7 +36,7 @@ from pictures import (
 )
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
-from test_finding import with_tripod
+from test_finding import with_person, with_tripod
 
 RED = (255, 0, 0)
 expect.set_options(timeout=60_000)
@@ -55,7 +55,7 @@ def serve():
 
     def start(*words, **environment):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        flags = [] if "BROWSER" in environment else ["--no-browser"]
+        flags = [] if "BROWSER" in environment else ["--no-open"]
         processes.append(subprocess.Popen([*PANO, "edit", *words, *flags], env=os.environ | environment, **pipes))
         return processes[-1], processes[-1].stdout.readline().strip()
 
@@ -249,6 +249,19 @@ def test_the_rig_is_marked_and_filled_as_the_command_line_does_it(edit, pano):
     assert "rig" in pano("inpaint in.png --nadir auto --json -o command.png").records[0] and editor.aim()[1] == -90
     assert np.array_equal(load("in_inpainted.png"), load("command.png"))
     assert not np.array_equal(load("in.png"), load("command.png"))
+
+
+def test_people_are_marked_and_filled(edit):
+    scene, person = with_person(100)
+    save("in.png", scene)
+    editor = edit("in.png")
+    editor.page.get_by_role("button", name="People").click()
+    expect(editor.stage).to_have_attribute("aria-busy", "false", timeout=600_000)  # the first use fetches the models
+    expect(editor.message).to_contain_text("erson at yaw")
+    editor.press("f", "Control+s")
+    changed, empty = (load("in_inpainted.png") != scene).any(2), cv2.resize(real("sunrise"), (2048, 1024))
+    assert changed[person].mean() > 0.97 and changed.sum() < 1.6 * person.sum()
+    assert error(load("in_inpainted.png")[person], empty[person]) < 0.4 * error(scene[person], empty[person])
 
 
 def test_a_click_mends_a_stitch(edit):

@@ -90,11 +90,15 @@ def test_the_scene_network_reads_photos():
     )
 
 
-def test_a_person_across_the_edge_is_removed_and_named(pano):
+def with_person(yaw):
     """The photograph is scikit-image's astronaut, from NASA; a rough outline cuts her out."""
     outline = [(225, 18), (290, 60), (280, 200), (360, 270), (370, 511), (10, 511), (20, 250), (160, 190), (152, 70)]
     flat = np.dstack([data.astronaut(), cv2.fillPoly(np.zeros((512, 512), np.uint8), [np.array(outline)], 255)])
-    scene, person = laid_on(cv2.resize(real("sunrise"), (2048, 1024)), flat, 40, -176, -15)
+    return laid_on(cv2.resize(real("sunrise"), (2048, 1024)), flat, 40, yaw, -15)
+
+
+def test_a_person_across_the_edge_is_removed_and_named(pano):
+    scene, person = with_person(-176)
     save("in.png", scene)
     result = pano("mask in.png --remove person,dog --json")
     (found,), mask = result.records[0]["found"], load("in_mask.png") > 0

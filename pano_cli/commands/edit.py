@@ -29,7 +29,7 @@ def edit(
     detect_models: sel.DetectModels = None,
     device: opt.Device = "auto",
     port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any that is free.")] = 0,
-    browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
+    browser: Annotated[bool, typer.Option("--open/--no-open", help="Open the page in a browser.")] = True,
 ) -> None:
     """Look round panoramas in the browser, and paint out what should go.
 

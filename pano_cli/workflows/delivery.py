@@ -76,19 +76,24 @@ class Delivery:
         if not in_place and (own := identity(path)) and own in map(identity, endangered(target, self.as_set)):
             raise UsageError(f"the result would replace the input {path}; choose another -o")
 
-    def is_done(self) -> bool:
-        """Whether there is nothing to do, under `skip_existing`. Fails if the destination is taken."""
+    def check_free(self) -> bool:
+        """Fails if the destination is taken, and may be neither replaced nor skipped. Says whether it is empty."""
         path = self.target
         if not isinstance(path, Path) or not os.path.lexists(path):
-            return False
+            return True
         if path.is_dir() != self.as_set:
             raise PanoError(f"{path} is {'not ' * self.as_set}a folder")
         if self.as_set and not (path / MANIFEST).exists():  # whose pictures these are is settled as they are moved in
-            return False
+            return True
         if not (self.options.overwrite or self.options.skip_existing):
             raise ExistsError(path)
-        whole = not self.as_set or all(tile_files(path, listed_names(path)))
-        return self.options.skip_existing and whole
+        return False
+
+    def is_done(self) -> bool:
+        """Whether there is nothing to do, under `skip_existing`. Fails as `check_free` does."""
+        if self.check_free() or not (self.options.skip_existing and isinstance(self.target, Path)):
+            return False
+        return not self.as_set or all(tile_files(self.target, listed_names(self.target)))
 
     def encoding(self, input_format: str, lossy: bool) -> "Encoding":
         from pano_cli.files.writing import DEFAULT_QUALITY, Encoding

@@ -178,7 +178,7 @@ class Edit:
 
     def save(self, destination: Path, overwrite: bool) -> list[str]:
         delivery = Delivery(destination, replace(self.options, overwrite=overwrite), self.mark, [self.source])
-        delivery.is_done()
+        delivery.check_free()
         notes = self._write(delivery)
         self.saved_picture = self.state.picture
         return notes + ["what is marked is not filled yet"] * bool(self.canvas.mask.any())
@@ -192,7 +192,7 @@ class Edit:
         if not (mask := self.canvas.filled | self.canvas.mask).any():
             raise PanoError("nothing is marked or filled, so there is no mask to save")
         delivery = Delivery(destination, InpaintOptions(overwrite=overwrite), "mask", [None, self.source])
-        delivery.is_done()
+        delivery.check_free()
         write_mask(self.canvas.work, mask, delivery)
         self.saved_selection = self.state.selection
 

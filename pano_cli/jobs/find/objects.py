@@ -36,7 +36,7 @@ class Thing:
     def view(self, side: int) -> Stereographic:
         probe = Stereographic(2, 2, 90, aim=self.aim)
         half = np.abs(np.array(probe.locate(self.rim)) - 0.5).max() * probe.half_width * FRAMING
-        return Stereographic(side, side, math.degrees(4 * math.atan(half / 2)), aim=self.aim)
+        return Stereographic(side, side, probe.fov_for(half), aim=self.aim)
 
     def corners_in(self, view: Chart) -> np.ndarray:
         points = (np.stack(view.locate(self.rim), 1) + 0.5) / (view.width, view.height)

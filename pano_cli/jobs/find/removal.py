@@ -7,12 +7,11 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from pano_cli.jobs.find.classes import GROUND
 from pano_cli.jobs.find.objects import Thing, detect, distinct, outline
-from pano_cli.jobs.find.scene import classify
+from pano_cli.jobs.find.shadows import shadow_of
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.channels import to_rgb8
-from pano_cli.pixels.filters import dilate, distance_to, parts_holding, without_gaps
+from pano_cli.pixels.filters import distance_to, without_gaps
 from pano_cli.pretrained.networks import Detector, Outlines, Segmenter
 from pano_cli.runtime import Model
 from pano_cli.sphere.charts import Chart, Equirect, Stereographic
@@ -27,10 +26,13 @@ SUSPECTED, SURE = 0.2, 0.85  # the detector's scores; what lies between gets a c
 CLOSER_LOOKS, CLOSER_SIDE = 6, 320
 SURE_OFF_THE_GROUND = 0.985  # a person who does not reach below the horizon is more often a portrait
 CARRIED, SURE_CARRIED = {"backpack", "handbag", "suitcase", "umbrella", "cell-phone"}, 0.5
+CLOSER_FOV, WIDEST_CLOSER, SURE_CLOSER = 1.5, 120, 0.9  # of a thing's own view; degrees; a score
+HANGING = 0.3  # of a person's height: less below the horizon, and they are off the ground
+MASKED_ALREADY = 0.9  # of a body
 SIDE = 512  # of the view in which each thing's mask is drawn
 MARGIN = 0.016  # of that view: hair, fingers and motion blur
-CONTACT_REACH, CAST_REACH = 0.1, 1.8  # of shadows, in heights of the thing
-CONTACT_DARKNESS, CAST_DARKNESS = 0.8, 0.62  # of the floor's brightness
+PAST_THE_BOX = 0.09  # of that view: a box often cuts off a foot
+LIKE_THE_BEST, CRUMB = 0.15, 0.01  # of a body: what another outline may add, and a part too small to keep
 
 
 def find_things(
@@ -51,9 +53,9 @@ def find_things(
     for thing, answer in zip(things, outline(((t, rgb, chart) for t in things), segmenter, across), strict=True):
         view = thing.view(SIDE)
         body = _body(answer, thing.corners_in(view) * SIDE)
-        if body.any() and reproject(mask.view(np.uint8), chart, view, "nearest")[body].mean() < 0.9:
+        if body.any() and reproject(mask.view(np.uint8), chart, view, "nearest")[body].mean() < MASKED_ALREADY:
             kept.append(thing)
-            for part, seen_in in ((body, view), _shadow(rgb, chart, body, view, scene)):
+            for part, seen_in in ((body, view), shadow_of(rgb, chart, body, view, scene)):
                 margin = max(
                     MARGIN * SIDE * seen_in.least_density / view.least_density, 2 * seen_in.density / chart.density
                 )
@@ -72,8 +74,10 @@ def _wanted(rgb: np.ndarray, chart: Equirect, flat: bool, names: Collection[str]
     doubtful = [thing for thing in doubtful if flat or not _hangs(thing)]
     for thing in sorted(doubtful, key=lambda thing: -thing.score * min(thing.radius, 8))[:CLOSER_LOOKS]:
         close = thing.view(CLOSER_SIDE)
-        closer = [replace(close, fov=min(1.5 * close.fov, 120))]
-        again = detect(reproject(rgb, chart, fine := closer[0].scaled(2), antialias=False), fine, closer, detector, 0.9)
+        closer = [replace(close, fov=min(CLOSER_FOV * close.fov, WIDEST_CLOSER))]
+        again = detect(
+            reproject(rgb, chart, fine := closer[0].scaled(2), antialias=False), fine, closer, detector, SURE_CLOSER
+        )
         sure += [other for other in again if other.name == thing.name and other.degrees_from(thing) < thing.radius / 2]
     things = [thing for thing in distinct(sure) if flat or thing.score > SURE_OFF_THE_GROUND or not _hangs(thing)]
     people = [thing for thing in things if thing.name == "person"]
@@ -82,47 +86,17 @@ def _wanted(rgb: np.ndarray, chart: Equirect, flat: bool, names: Collection[str]
 
 
 def _hangs(thing: Thing) -> bool:
-    return thing.name == "person" and -thing.rim[1].min() < 0.3 * np.ptp(thing.rim[1])
+    return thing.name == "person" and -thing.rim[1].min() < HANGING * np.ptp(thing.rim[1])
 
 
 def _body(answer: Outlines, corners: np.ndarray) -> np.ndarray:
     """The outline that fills the box best, with what any like it adds: too little would leave a limb."""
-    (left, top), (right, bottom) = corners + 2 * MARGIN * SIDE * np.array([[-1], [1]])
+    (left, top), (right, bottom) = corners + PAST_THE_BOX * SIDE * np.array([[-1], [1]])
     y, x = np.ogrid[:SIDE, :SIDE]
     masks = [cv2.resize(logits, (SIDE, SIDE)) > 0 for logits in answer.logits]
     inside = (x > left) & (x < right) & (y > top) & (y < bottom)
     heights = [Box.around(mask & inside).height * np.mean(inside[mask]) if mask.any() else 0 for mask in masks]
     best = masks[int(np.argmax(answer.scores * heights))]
-    body = np.any([mask for mask in masks if (mask & ~best).sum() <= 0.15 * best.sum()], 0) & inside
+    body = np.any([mask for mask in masks if (mask & ~best).sum() <= LIKE_THE_BEST * best.sum()], 0) & inside
     _, parts, stats, _ = cv2.connectedComponentsWithStats(body.view(np.uint8))
-    return body & (stats[:, cv2.CC_STAT_AREA] > 0.01 * body.sum())[np.asarray(parts, np.int32)]
-
-
-def _shadow(
-    rgb: np.ndarray, chart: Chart, body: np.ndarray, view: Stereographic, scene: Model
-) -> tuple[np.ndarray, Stereographic]:
-    """The dark floor at the body's feet, and any crisp shadow that starts there and ends. In a view of its own."""
-    box = Box.around(body)
-    lowest = body & (np.arange(SIDE)[:, None] > box.top + 0.88 * box.height - 1)
-    y, x = np.argwhere(lowest).mean(0)
-    fov = min(2 * CAST_REACH * box.height / SIDE * view.fov, 150)
-    floor = Stereographic(SIDE, SIDE, fov, aim=Aim.toward(view.rays(x, y)))
-    body, feet = (reproject(mask * np.uint8(255), view, floor, "linear") > 60 for mask in (body, lowest))
-    height, apart = Box.around(body).height, distance_to(feet)
-    pixels = reproject(rgb, chart, floor, "linear", antialias=False)
-    light = cv2.blur(pixels, (3, 3)).mean(2)
-    ground = (resize(classify(resize(pixels, 256, 256), None, scene), SIDE, SIDE)[..., GROUND] > 0.6) & ~body
-    if not (around := ground & (apart < 4 * CONTACT_REACH * height)).any():
-        return feet, floor
-    usual = np.percentile(light[around], 60)
-    shadow = feet | (ground & (light < CONTACT_DARKNESS * usual) & (apart < CONTACT_REACH * height))
-    dark = cv2.morphologyEx(((light < CAST_DARKNESS * usual) & ~body).view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2)))
-    parts = cv2.connectedComponents(dark)[1]
-    for number in np.setdiff1d(parts[dilate(feet, 2 + height // 30)], [0]):
-        part = parts == number
-        # Furniture is not ground, a tree's shade goes on, and soft shade has no lit floor all round it.
-        beside = dilate(part, 5) & ~dilate(part | body, 2)
-        ends = part.sum() < 1.5 * body.sum() and apart[part].max() < 0.45 * SIDE and beside.any()
-        if ends and ground[part].mean() > 0.8 and np.mean(light[beside] > CONTACT_DARKNESS * usual) > 0.7:
-            shadow |= part
-    return shadow & parts_holding(dilate(shadow, 2 + height // 30), feet), floor
+    return body & (stats[:, cv2.CC_STAT_AREA] > CRUMB * body.sum())[np.asarray(parts, np.int32)]

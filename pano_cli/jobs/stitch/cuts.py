@@ -41,7 +41,7 @@ class Cut:
 
 def view_at(aim: Aim, radius: float, per_degree: float) -> Stereographic:
     side = 2 * math.ceil(radius * per_degree)
-    return Stereographic(side, side, math.degrees(4 * math.atan(math.radians(side / per_degree) / 4)), aim=aim)
+    return Stereographic(side, side, Stereographic.fov_for(math.radians(side / per_degree) / 2), aim=aim)
 
 
 def seen(image: np.ndarray, chart: Equirect, view: Chart) -> np.ndarray:
