@@ -83,7 +83,7 @@ def test_a_lone_line_that_jumps_far_is_joined_and_a_jpeg_keeps_its_other_blocks(
     assert np.abs(np.diff(cv2.blur(middles.astype(np.float32), (1, 5)).ravel())).max() < 3
     rows, columns = np.nonzero((jpeglib.read_dct("in.jpg").Y != jpeglib.read_dct("out.jpg").Y).any((2, 3)))
     assert degrees_between(directions(WIDE)[rows * 8, columns * 8], ray(0, -30)).max() < 26
-    assert "DigitalSourceType" not in tags("out.jpg")
+    assert "DigitalSourceType" in tags("out.jpg"), "so large a jump leaves a smear, which is filled"
 
 
 def test_auto_leaves_what_may_be_real_and_says_how_to_mend_it(pano):

@@ -12,6 +12,11 @@ from pano_cli.sphere.atlases import Atlas
 from pano_cli.sphere.charts import Equirect, Perspective
 from pano_cli.sphere.resample import reproject, resize
 
+ENLARGED, MOST_EDITED = (
+    1.2,
+    0.7,
+)  # times the panorama's density; and the share of a view beyond which it is another picture
+NOISE, SHIFT_SLACK, CHURN_SLACK = 2.5, 0.05, 0.2  # what saving does, in colour levels; and more for each level of edge
 FEATHER = 3  # pixels round an edit
 
 
@@ -19,7 +24,7 @@ def edits_of(
     flat: np.ndarray, camera: Perspective, image: np.ndarray, chart: Equirect, lossy: bool
 ) -> np.ndarray | None:
     """If `flat` is mostly a view of the panorama, how much of each pixel was edited, from 0 to 1; otherwise None."""
-    if camera.density > 1.2 * chart.density:  # enlarged, so its finest detail is the enlarger's and no edit
+    if camera.density > ENLARGED * chart.density:  # enlarged, so its finest detail is the enlarger's and no edit
         own = camera.scaled(chart.density / camera.density)
         edits = edits_of(resize(flat, own.width, own.height), own, image, chart, lossy=True)
         return None if edits is None else cv2.resize(edits, (camera.width, camera.height))
@@ -33,9 +38,9 @@ def edits_of(
         busy = cv2.dilate(cv2.blur(np.abs(cv2.Laplacian(to_rgb8(pair[1]), cv2.CV_32F)).max(2), (3, 3)), np.ones((7, 7)))
         shift = np.abs(np.atleast_3d(cv2.GaussianBlur(difference, (0, 0), 2))).max(2)
         churn = cv2.blur(np.abs(cv2.GaussianBlur(difference.mean(2), (0, 0), 0.6)), (5, 5))
-        excess = np.maximum(shift / (2.5 + 0.05 * busy), churn / (2.5 + 0.2 * busy))
+        excess = np.maximum(shift / (NOISE + SHIFT_SLACK * busy), churn / (NOISE + CHURN_SLACK * busy))
         edited = parts_holding(excess > 0.9, excess > 1.8)
-    if edited.mean() > 0.7:
+    if edited.mean() > MOST_EDITED:
         return None
     return np.clip(1 - (distance_to(edited) - 1) / FEATHER, 0, 1) * edited.any()
 

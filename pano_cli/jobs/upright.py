@@ -22,6 +22,10 @@ BEARINGS = np.arange(0, 360, 22.5)
 NODS = np.resize([-7, 7], len(BEARINGS))  # views look down and up in turn: a mere guess would not follow them
 MOST_DISAGREEMENT = 2.3  # degrees between the horizons of different views, beyond which they tell nothing
 LINE_VIEW, SHORTEST_LINE = Perspective(560, 560, 95), 2.5  # degrees
+MOST_TILT, TILT_STEPS = 25, 41  # degrees, and trials across them
+SURE_CLASS, TELLING_HEIGHT = 0.8, 0.6  # a share; and the sine of a pitch, beyond which no tilt would be contradicted
+OUTLIER = 2  # degrees by which one view's horizon may be off before it counts for less
+LEAST_DOUBT, MOST_DOUBT, STRAYING_COST = 2, 8, 0.4  # degrees that lines may move the guess; radians of line
 LINE_TOLERANCE = math.radians(0.8)
 LEAST_LINES = 1.5  # radians of upright line, beyond what any other tilt has, that decide alone
 
@@ -34,7 +38,7 @@ def estimate_tilt(images: list[np.ndarray], atlas: Atlas, horizon: Model, scene:
     for _ in range(2):  # the network has seen few rolled views, so the second round starts from the first
         step, disagreement = _by_horizon(small, turn, horizon)
         turn = _levelling(turn.then(step).matrix[:, 1])
-    up, lead = _by_lines(_lines(rgb, turn), turn, min(2 + 1.5 * disagreement, 8))
+    up, lead = _by_lines(_lines(rgb, turn), turn, min(LEAST_DOUBT + 1.5 * disagreement, MOST_DOUBT))
     if lead > LEAST_LINES:
         return _levelling(up)
     return turn if disagreement < MOST_DISAGREEMENT else None
@@ -52,10 +56,10 @@ def _by_sky_and_ground(rgb: np.ndarray, model: Model) -> np.ndarray:
         classify(rgb, None, model, wraps=True)[1::3, 1::3],
         Equirect(*rgb.shape[1::-1]).grid()[:, 1::3, 1::3],
     )
-    over, ground = classes[..., SKY] + classes[..., CEILING] > 0.8, classes[..., GROUND] > 0.8
-    ups = _around(np.array([0.0, 1, 0]), 25, 41)
+    over, ground = classes[..., SKY] + classes[..., CEILING] > SURE_CLASS, classes[..., GROUND] > SURE_CLASS
+    ups = _around(np.array([0.0, 1, 0]), MOST_TILT, TILT_STEPS)
     wrong = sum(
-        np.maximum(sign * ups.T @ rays[:, part & (np.abs(rays[1]) < 0.6)], 0).sum(1)
+        np.maximum(sign * ups.T @ rays[:, part & (np.abs(rays[1]) < TELLING_HEIGHT)], 0).sum(1)
         for sign, part in ((-1, over), (1, ground))
     )
     weights = np.exp((np.min(wrong) - wrong) / (1 + np.min(wrong) / 3))
@@ -84,7 +88,7 @@ def _by_horizon(rgb: np.ndarray, turn: Aim, model: Model) -> tuple[Aim, float]:
     weights = np.ones(len(BEARINGS))
     for _ in range(4):
         fit = np.linalg.lstsq(basis * weights[:, None], pitches * weights)[0]
-        weights = (1 + ((errors := pitches - basis @ fit) / 2) ** 2) ** -0.5
+        weights = (1 + ((errors := pitches - basis @ fit) / OUTLIER) ** 2) ** -0.5
     up = unit(np.array([math.tan(math.radians(fit[1])), 1, math.tan(math.radians(fit[0]))]))
     return _levelling(up), float(np.sqrt(np.mean(errors**2)))
 
@@ -100,12 +104,12 @@ def _lines(rgb: np.ndarray, turn: Aim) -> Circles:
 def _by_lines(lines: Circles, guess: Aim, doubt: float) -> tuple[np.ndarray, float]:
     """The up that most lines point to or lie level with, near the guess; and its lead over the usual candidate."""
     up = guess.matrix[:, 1]
-    for reach, steps in ((2.5 * doubt, 41), (doubt / 4, 11)):
+    for reach, steps in ((2.5 * doubt, TILT_STEPS), (doubt / 4, 11)):
         ups = _around(up, reach, steps)
         cosines, tolerance = ups.T @ lines.normals, max(LINE_TOLERANCE, math.radians(reach / steps))
         support = lines.support(ups, tolerance) + np.exp((cosines**2 - 1) / tolerance**2 / 2) @ lines.lengths
         strayed = np.degrees(np.arccos((guess.matrix[:, 1] @ ups).clip(-1, 1))) / doubt
-        up = ups[:, np.argmax(support - 0.4 * strayed**2)]
-        if steps > 11:
+        up = ups[:, np.argmax(support - STRAYING_COST * strayed**2)]
+        if steps == TILT_STEPS:
             lead = float(support.max() - np.percentile(support, 90))
     return up, lead

@@ -4,9 +4,12 @@ import cv2
 import numpy as np
 
 
-def find_segments(grey: np.ndarray, shortest: float = 0, noise: float = 2) -> np.ndarray:
-    """[segment, end, point]. Each runs so that the brighter side is on the same hand."""
-    found = cv2.createLineSegmentDetector(quant=noise).detect(grey)[0]
+def find_segments(grey: np.ndarray, shortest: float = 0, noise: float = 2, density: float = 0.7) -> np.ndarray:
+    """[segment, end, point]. Each runs so that the brighter side is on the same hand.
+
+    A higher `density` splits a segment sooner where it bends.
+    """
+    found = cv2.createLineSegmentDetector(quant=noise, density_th=density).detect(grey)[0]
     ends = np.zeros((0, 2, 2), np.float32) if found is None else found.reshape(-1, 2, 2)
     return ends[np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1) >= shortest]
 

@@ -145,8 +145,11 @@ class Edit:
             return ["no stitch break was found there: click right on it, with a circle that holds both ends"]
 
         def change() -> State:
-            mend_stitches(work, plans, options, self.canvas.mask, result)
-            return replace(self.state, picture=new_version(), last="", mends=(*self.state.mends, circle))
+            unmatched = mend_stitches(work, plans, options, np.zeros_like(self.canvas.mask), result)
+            if filled := bool(unmatched.any()):
+                fill(work, unmatched, self.generator(), options, lambda share: None)
+            mends, generated = (*self.state.mends, circle), self.state.generated or filled
+            return replace(self.state, picture=new_version(), last="", mends=mends, generated=generated)
 
         self.history.record(self.canvas.arrays, change)
         return result.notes

@@ -14,6 +14,7 @@ from pano_cli.sphere.rotation import Aim, unit
 
 BAND_TOP, BAND_BOTTOM = 45, -63  # degrees of pitch; the detector cannot read an ERP that is stretched further
 OVERLAP = 40  # degrees by which the band runs on past ±180°, so that whoever stands there is seen whole
+SAME_PLACE, SAME_SCORE = 0.3, 0.1  # in radii, and in scores: within these, two finds are one
 FRAMING = 1.3  # a thing's view, over its box
 
 
@@ -48,7 +49,7 @@ class Thing:
     def adds_nothing_to(self, other: "Thing") -> bool:
         """Whether this is the other again, or a part of it."""
         misfit = self.degrees_from(other) + abs(self.radius - other.radius)
-        return self.name == other.name and (misfit < 0.3 * self.radius or (self.cut and self.touches(other)))
+        return self.name == other.name and (misfit < SAME_PLACE * self.radius or (self.cut and self.touches(other)))
 
     def touches(self, other: "Thing") -> bool:
         """Whether this is the smaller, and their boxes meet."""
@@ -73,7 +74,7 @@ def detect(rgb: np.ndarray, chart: Chart, views: Iterable[Chart], detector: Dete
 def distinct(found: list[Thing]) -> list[Thing]:
     things: list[Thing] = []
     for thing in sorted(found, key=lambda thing: (thing.cut, -thing.score)):
-        if not any(thing.adds_nothing_to(other) and other.score > thing.score - 0.1 for other in things):
+        if not any(thing.adds_nothing_to(other) and other.score > thing.score - SAME_SCORE for other in things):
             things.append(thing)
     return sorted(things, key=lambda thing: -thing.score)
 

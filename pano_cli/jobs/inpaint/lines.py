@@ -21,6 +21,9 @@ CROSSING = 0.25  # the sine of the least angle at which lines really cross
 STOPPING_STEP = 0.7  # of a line's step: a fainter line does not stop it
 CORNER_REACH, UNSTOPPED = 2, 0.7  # in lengths of its arm: how far a lone line goes to meet another, or to meet none
 UPRIGHT = 0.1  # the tangent of the angle by which an upright line may miss the pole
+BEND_SPAN = 80  # pixels of an arm that must be in line: no long edge is quite straight
+FACING = -0.99  # a cosine
+FOUND_ALREADY = 0.6  # of a coarse line that lies on fine ones
 SLACK = 3  # pixels
 
 
@@ -55,7 +58,7 @@ def find_lines(rgb: np.ndarray, missing: np.ndarray, pole: np.ndarray) -> list[L
         Surroundings(cv2.resize(padded, small.shape[::-1], interpolation=cv2.INTER_AREA), small), pole / COARSE
     ):
         start, end = ((point + 0.5) * COARSE - 0.5 for point in (line.start, line.end))
-        if sample(taken, np.linspace(start, end, 20)[None]).mean() < 0.6:
+        if sample(taken, np.linspace(start, end, 20)[None]).mean() < FOUND_ALREADY:
             lines.append(replace(line, start=start, end=end, zoom=COARSE))
     return lines
 
@@ -101,13 +104,13 @@ def _paired(arms: list[Arm]) -> tuple[list[Line], list[Arm]]:
     middles = rims - inwards * lengths[:, None] / 2
     chords = middles[None] - middles[:, None]
     turns = np.abs((chords * normal(inwards)[:, None]).sum(2)) / (np.linalg.norm(chords, axis=2) + 1e-6)
-    bends = turns * np.minimum(lengths, 80)[:, None] / 2  # no long edge is quite straight
+    bends = turns * np.minimum(lengths, BEND_SPAN)[:, None] / 2
     bends, evidence = np.maximum(bends, bends.T), evidence + evidence[:, None]
     gaps = ((rims[None] - rims[:, None]) * inwards[:, None]).sum(2)
     slopes = _slopes(sections)
     slopes /= np.linalg.norm(slopes, axis=(1, 2), keepdims=True) + 1e-6
     likeness = -np.einsum("iuc,juc->ij", slopes, slopes[:, ::-1])  # facing arms see the edge mirrored
-    possible = (inwards @ inwards.T < -0.99) & (steps * steps[:, None] < 0) & (bends < MOST_BEND)
+    possible = (inwards @ inwards.T < FACING) & (steps * steps[:, None] < 0) & (bends < MOST_BEND)
     possible &= (gaps > SLACK) & (gaps < np.minimum(PAIR_REACH * evidence, 1.3 * depths[:, None] + 20))
     possible &= likeness > PAIR_LIKENESS
     possible &= (gaps < lengths + lengths[:, None]) | _share_a_side(sections[:, None], sections[None, :, ::-1])

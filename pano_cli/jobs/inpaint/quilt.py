@@ -20,6 +20,7 @@ BROAD_SIGMA = 0.9  # pixels: what is finer than this is detail
 UNRELATED_DETAIL = 0.9  # how much of the cost of detail that is as strong, but not the same, is forgiven
 COLOUR_FORGIVEN = 0.6  # the share of a difference in mean colour that costs nothing, since laying corrects it
 LEAST_COST = 3  # squared colour levels, so that distance and reuse decide between perfect matches
+EDGE_URGENCY, STRONG_EDGE = 0.5, 20  # for each colour level of detail, up to that many
 DRAFT_TRUST = 0.5  # in pixels that were laid, beside 1 for real ones
 Slices = tuple[slice, slice]
 
@@ -59,7 +60,7 @@ class _Draft:
     def next_block(self) -> tuple[Slices, tuple[int, int]]:
         """Round the missing pixel that has most to go on, edges above all; and that pixel's place in the block."""
         side = self.side
-        context = cv2.blur(self.trust * (1 + 0.5 * np.minimum(np.abs(self.detail), 20)), (side, side))
+        context = cv2.blur(self.trust * (1 + EDGE_URGENCY * np.minimum(np.abs(self.detail), STRONG_EDGE)), (side, side))
         seed = np.array(cv2.minMaxLoc(context, self.todo.view(np.uint8))[3][::-1])
         corner = np.maximum(seed - side // 2, 0)
         inward = np.argwhere(self.todo[_square(corner, side)]).mean(0) + corner - seed

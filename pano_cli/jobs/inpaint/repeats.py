@@ -8,7 +8,8 @@ from pano_cli.pixels.filters import blur_where, distance_to, smooth_fill
 
 RING = 16  # pixels of surroundings that must repeat
 BROAD = 6  # pixels; light and shade broader than this need not repeat
-MOST_SHIFTS = 6
+MOST_SHIFTS, SAME_SHIFT = 6, 4  # and the pixels within which two are one
+LEAST_OVERLAP = 0.5  # of the ring, and of the hole, that a shift must bring known pixels to
 CERTAIN, USELESS = 0.15, 0.45  # mismatches, where 0 is an exact repeat and 1 is chance
 
 
@@ -24,7 +25,7 @@ def draw_repeats(colour: np.ndarray, missing: np.ndarray, zoom: int = 1) -> floa
         least, _, (x, y), _ = cv2.minMaxLoc(mismatches)
         if least >= USELESS:
             break
-        cv2.circle(mismatches, (x, y), 4 * zoom, [1], cv2.FILLED)
+        cv2.circle(mismatches, (x, y), SAME_SHIFT * zoom, [1], cv2.FILLED)
         back = np.array([[1, 0, width - x], [0, 1, height - y]], np.float32)
         moved, seen = (cv2.warpAffine(maps, back, (width, height)) for maps in (colour, known))
         total += moved * (weight := seen * np.float32((max(least, 0) + 0.005) ** -3))[..., None]
@@ -58,5 +59,7 @@ def _mismatches(colour: np.ndarray, seen: np.ndarray, hole: np.ndarray, zoom: in
     anywhere = spectrum(known)
     energy = overlap(anywhere, ring * detail**2) + overlap(spectrum(detail**2), ring)
     mismatch = 1 - 2 * overlap(spectrum(detail), ring * detail) / (np.abs(energy) + ring.sum() + 1)
-    useful = (overlap(anywhere, ring) > 0.5 * ring.sum()) & (overlap(anywhere, gap) > 0.5 * gap.sum())
+    useful = (overlap(anywhere, ring) > LEAST_OVERLAP * ring.sum()) & (
+        overlap(anywhere, gap) > LEAST_OVERLAP * gap.sum()
+    )
     return np.where(useful, mismatch, 1).astype(np.float32)

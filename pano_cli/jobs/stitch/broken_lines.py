@@ -7,12 +7,26 @@ import cv2
 import numpy as np
 
 from pano_cli.jobs.stitch.cuts import MOST_JUMP, Cut
+from pano_cli.pixels.segments import find_segments, normal, sample
 from pano_cli.sphere.charts import Chart
-from pano_cli.sphere.rotation import Aim, rotate
+from pano_cli.sphere.rotation import Aim, rotate, unit
 
-BOOST = 3  # of local contrast: the line detector overlooks a white skirting board on a pale floor
+STRAIGHTNESS = 0.85
+BOOST, BOOST_SPAN = 3, 42  # of local contrast: the line detector overlooks a white skirting board on a pale floor
 SHORTEST, LONGEST_RUN = 14, 70  # pixels: of a segment, and of an edge that are read on each side of its break
 LEAST_JUMP = 1.6  # pixels
+LEAST_SCORE = 0.2
+AMPLE_LENGTH, SHARPEST_CORNER = (
+    6,
+    1.6,
+)  # degrees that count in full; and the `corner` at which a break counts for nothing
+GAP_ALONG, JUDGED_GAP = (
+    2.5,
+    2,
+)  # degrees along the line between its two tips, beyond their jump: as found, and as measured
+MOST_OVERLAP, LEAST_LENGTH = 0.5, 0.6  # of the shorter piece; and of the jump
+FEW_RIVALS = 10
+SQUARE_BELOW = 0.8  # degrees of jump
 PARALLEL = math.cos(math.radians(11))
 SECTION = np.arange(-7, 8, dtype=np.float32)  # pixels across an edge that describe it
 
@@ -28,7 +42,12 @@ class Break:
     @property
     def likelihood(self) -> float:
         """That a stitch made it, and not a builder; from 0 to 1."""
-        return self.score**0.5 * self.plainness * min(self.length / 6, 1) ** 0.5 * min(max(1.6 - self.corner, 0), 1)
+        return (
+            self.score**0.5
+            * self.plainness
+            * min(self.length / AMPLE_LENGTH, 1) ** 0.5
+            * min(max(SHARPEST_CORNER - self.corner, 0), 1)
+        )
 
 
 def find_breaks(picture: np.ndarray, view: Chart, most_pairs: int) -> list[Break]:
@@ -43,13 +62,15 @@ def find_breaks(picture: np.ndarray, view: Chart, most_pairs: int) -> list[Break
     way /= np.linalg.norm(way, axis=1, keepdims=True)
     along, aside = (step * way).sum(1), np.abs(step[:, 0] * way[:, 1] - step[:, 1] * way[:, 0])
     shorter = np.minimum(lengths[first], lengths[second])
-    near = (aside > LEAST_JUMP) & (aside < MOST_JUMP * per_degree) & (np.abs(along) < aside + 2.5 * per_degree)
-    chosen = np.flatnonzero(near & (along > -0.5 * shorter) & (shorter > 0.6 * aside))
+    near = (aside > LEAST_JUMP) & (aside < MOST_JUMP * per_degree) & (np.abs(along) < aside + GAP_ALONG * per_degree)
+    chosen = np.flatnonzero(near & (along > -MOST_OVERLAP * shorter) & (shorter > LEAST_LENGTH * aside))
     soft = np.atleast_3d(cv2.GaussianBlur(picture, (0, 0), 0.8))
     breaks = []
     # An end that could pair with many lies among ribs or shelves, where no pairing means much.
     rivals = sum(np.bincount(tips[chosen], minlength=len(lengths))[tips[chosen]] for tips in (first, second))
-    for pair in chosen[np.argsort(-np.minimum(shorter[chosen], LONGEST_RUN) / np.maximum(rivals, 10))[:most_pairs]]:
+    for pair in chosen[
+        np.argsort(-np.minimum(shorter[chosen], LONGEST_RUN) / np.maximum(rivals, FEW_RIVALS))[:most_pairs]
+    ]:
         pieces = (
             (ends[first[pair]], ways[first[pair]], lengths[first[pair]]),
             (starts[second[pair]], -ways[second[pair]], lengths[second[pair]]),
@@ -61,22 +82,20 @@ def find_breaks(picture: np.ndarray, view: Chart, most_pairs: int) -> list[Break
 
 def _segments(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Starts and ends, in brightness and in the blue that tells paint from concrete, and sea from sky."""
-    planes = [picture.mean(2), picture[..., -1] - picture[..., 0]][: picture.shape[2]]
-    found = [np.zeros((0, 4), np.float32)]
-    for plane in planes:
-        boosted = (BOOST * (plane - cv2.blur(plane, (41, 41))) + 128).clip(0, 255).astype(np.uint8)
-        if (lines := cv2.createLineSegmentDetector(cv2.LSD_REFINE_STD, density_th=0.85).detect(boosted)[0]) is not None:
-            found.append(lines.reshape(-1, 4))
-    lines = np.vstack(found)
-    lines = lines[np.hypot(*(lines[:, 2:] - lines[:, :2]).T) > SHORTEST]
-    return lines[:, :2], lines[:, 2:]
+    planes = [(picture.mean(2), 1)]
+    if picture.shape[2] > 1:  # colour is soft in any photograph
+        planes.append((cv2.pyrDown(picture[..., -1] - picture[..., 0]), 2))
+    found = []
+    for plane, zoom in planes:
+        boosted = (BOOST * (plane - cv2.blur(plane, (BOOST_SPAN // zoom,) * 2)) + 128).clip(0, 255).astype(np.uint8)
+        found.append(zoom * find_segments(boosted, SHORTEST / zoom, density=STRAIGHTNESS))
+    return tuple(np.vstack(found).swapaxes(0, 1))
 
 
 def _along(soft: np.ndarray, tip: np.ndarray, way: np.ndarray, steps: np.ndarray, hand: int) -> np.ndarray:
     """(step, place across, channel): the change of colour across a line, at these distances past its tip."""
-    points = tip + steps[:, None, None] * way + SECTION[:, None] * hand * np.array([-way[1], way[0]])
-    strip = cv2.remap(soft, points.astype(np.float32), None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-    return np.diff(np.atleast_3d(strip), axis=1)
+    points = tip + steps[:, None, None] * way + SECTION[:, None] * hand * normal(way)
+    return np.diff(np.atleast_3d(sample(soft, points)), axis=1)
 
 
 def _judged(soft: np.ndarray, pieces: tuple, view: Chart, per_degree: float) -> Break | None:
@@ -108,14 +127,14 @@ def _judged(soft: np.ndarray, pieces: tuple, view: Chart, per_degree: float) -> 
         float((sections[0] * sections[1]).sum() / (strengths.prod() + 0.3)) * (strengths.min() / strengths.max()) ** 0.3
     )
     way = (pieces[0][1] - pieces[1][1]) / np.linalg.norm(pieces[0][1] - pieces[1][1])
-    normal, step, middle = np.array([-way[1], way[0]]), tips[1] - tips[0], (tips[0] + tips[1]) / 2
-    along, aside = float(step @ way), float(step @ normal)
+    across, step, middle = normal(way), tips[1] - tips[0], (tips[0] + tips[1]) / 2
+    along, aside = float(step @ way), float(step @ across)
     score = max(likeness, 0) ** 2 * max(min(stops), 0) * float(pieces[0][1] @ -pieces[1][1]) ** 8
-    if score < 0.2 or abs(aside) < LEAST_JUMP or abs(along) > abs(aside) + 2 * per_degree:
+    if score < LEAST_SCORE or abs(aside) < LEAST_JUMP or abs(along) > abs(aside) + JUDGED_GAP * per_degree:
         return None
     # A long jump shows which way the cut runs. A short one does not, and is then taken to be square.
-    lean = float(np.clip(along * aside / (aside**2 + (0.8 * per_degree) ** 2), -1, 1))
-    down = (normal + lean * way) / math.hypot(1, lean)
+    lean = float(np.clip(along * aside / (aside**2 + (SQUARE_BELOW * per_degree) ** 2), -1, 1))
+    down = (across + lean * way) / math.hypot(1, lean)
     spare = abs(float(step @ (down[1], -down[0])))
     between = np.linspace(tips[0], tips[1], 7)[2:-2]
     corner = (
@@ -125,7 +144,7 @@ def _judged(soft: np.ndarray, pieces: tuple, view: Chart, per_degree: float) -> 
     aim = Aim.toward(view.rays(*middle))
     x, y, _ = rotate(aim.matrix.T, view.rays(*(middle + down)))
     aim = replace(aim, roll=math.degrees(math.atan2(-x, -y)))
-    scale = math.degrees(np.linalg.norm(np.diff(_unit(view, np.array([middle, middle + down])), axis=1)))
+    scale = math.degrees(np.linalg.norm(np.diff(unit(view.rays(*np.array([middle, middle + down]).T)), axis=1)))
     gap = (spare / 2 + 0.6 * min(blurs) + 0.5) * scale
     cut = Cut(aim, np.zeros(1), np.zeros(1), aside * math.hypot(1, lean) * scale, gap, (0, 0))
     return Break(cut, score, min(pieces[0][2], pieces[1][2]) * scale, float(corner), plainness)
@@ -133,7 +152,7 @@ def _judged(soft: np.ndarray, pieces: tuple, view: Chart, per_degree: float) -> 
 
 def _plainness(soft: np.ndarray, tips: list[np.ndarray], way: np.ndarray, half: float, margin: float) -> float:
     """A window, a frame or a step has further edges at its corners, and differs on its two sides. A cut has neither."""
-    across = np.arange(-half, half, dtype=np.float32)[:, None] * (-way[1], way[0])
+    across = np.arange(-half, half, dtype=np.float32)[:, None] * normal(way)
     steps = np.arange(24)[:, None, None] + margin
     points = [tip + hand * steps * way + across for tip, hand in zip(tips, (-1, 1), strict=True)]
     strips = [np.atleast_3d(cv2.remap(soft, at.astype(np.float32), None, cv2.INTER_LINEAR)) for at in points]
@@ -144,8 +163,3 @@ def _plainness(soft: np.ndarray, tips: list[np.ndarray], way: np.ndarray, half: 
     # Each piece may lean a little, so it is compared with the other in the third that lies nearest to the break.
     straight = np.mean(sideways.reshape(2, 3, 8, -1).mean(2) ** 2)
     return float(np.sqrt(max(straight * np.mean(sideways[0, :8].mean(0) * sideways[1, :8].mean(0)), 0)))
-
-
-def _unit(view: Chart, points: np.ndarray) -> np.ndarray:
-    rays = view.rays(*points.T)
-    return rays / np.linalg.norm(rays, axis=0)

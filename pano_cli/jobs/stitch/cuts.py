@@ -13,7 +13,13 @@ from pano_cli.sphere.resample import reproject, resize
 from pano_cli.sphere.rotation import Aim
 
 MOST_JUMP = 5.5  # degrees
+SMEARED_FROM, SMEAR_WIDTH, SMEAR_LENGTH = 1, 0.4, 1.2  # degrees of jump; and half the smear, in jumps
 FINEST = 16  # pixels a degree; a larger picture is measured at this
+REACH_JUMPS, TAIL_JUMPS, LEAST_TAIL = 6, 2.5, 5  # how far the move goes across the cut, and past its ends; degrees
+OVERSAMPLING, LARGEST_RADIUS = 1.4, 1200  # pixels
+MEASURED_JUMP = 24  # pixels; a larger one is measured at a smaller size
+TRUST_HELD, TRUST_BEYOND = 0.6, 0.03  # in the cut's one slip, beside 1 for a matching edge
+STEEPEST = 0.7  # pixels of slip a row
 REACHES = 10, 17  # degrees over which the move fades: a larger jump needs a longer run to bend unseen
 
 
@@ -32,6 +38,11 @@ class Cut:
         """Its x in each row of a square view."""
         middle = (side - 1) / 2
         return np.interp((np.arange(side) - middle) / per_degree, self.downs, self.acrosses) * per_degree + middle
+
+    @property
+    def is_hard(self) -> bool:
+        """Whether its whole path was seen, and not only one broken line."""
+        return len(self.downs) > 1
 
     @property
     def place(self) -> Aim:
@@ -53,11 +64,11 @@ def seen(image: np.ndarray, chart: Equirect, view: Chart) -> np.ndarray:
 
 def mend(image: np.ndarray, chart: Equirect, cut: Cut, changed: np.ndarray) -> None:
     """In place, marking what it alters in `changed`."""
-    reach, tail = float(np.clip(6 * abs(cut.slip), *REACHES)), max(5, 2.5 * abs(cut.slip))
+    reach, tail = float(np.clip(REACH_JUMPS * abs(cut.slip), *REACHES)), max(LEAST_TAIL, TAIL_JUMPS * abs(cut.slip))
     extent = 1 + max(reach + np.abs(cut.acrosses).max(), max(map(abs, cut.stretch)) + tail)
     downs, slips = _slips(image, chart, cut, extent, tail)
     # Drawn finer than the panorama, so that going there and back costs no sharpness.
-    per_degree = min(1.4 * chart.period / 360, 1200 / extent)
+    per_degree = min(OVERSAMPLING * chart.period / 360, LARGEST_RADIUS / extent)
     view = view_at(cut.aim, extent, per_degree)
     slips = np.interp((np.arange(view.height) - (view.height - 1) / 2) / per_degree, downs, slips) * per_degree
     fade = np.cos(np.linspace(0, 1, round(reach * per_degree)) ** 1.3 * math.pi / 2) ** 2
@@ -69,9 +80,19 @@ def mend(image: np.ndarray, chart: Equirect, cut: Cut, changed: np.ndarray) -> N
     changed |= moved
 
 
+def mark_smear(cut: Cut, chart: Equirect, mask: np.ndarray) -> None:
+    """Adds to `mask` where a wide blend has left the colour of each broken end beside the other."""
+    if cut.is_hard or abs(cut.slip) < SMEARED_FROM:
+        return
+    half_width, half_length = cut.gap + SMEAR_WIDTH * abs(cut.slip), SMEAR_LENGTH * abs(cut.slip) + cut.gap
+    view = view_at(cut.aim, half_length + half_width, FINEST)
+    y, x = (np.indices((view.height, view.width)) + 0.5 - view.height / 2) / FINEST
+    mask |= reproject((np.hypot(x / half_width, y / half_length) < 1).view(np.uint8), view, chart, "nearest").view(bool)
+
+
 def _slips(image: np.ndarray, chart: Equirect, cut: Cut, extent: float, tail: float) -> tuple[np.ndarray, np.ndarray]:
     """The slip all along the cut. Its one slip is the guess, which edges may overrule; it ends within `tail`."""
-    per_degree = min(chart.period / 360, FINEST, 24 / abs(cut.slip))
+    per_degree = min(chart.period / 360, FINEST, MEASURED_JUMP / abs(cut.slip))
     view = view_at(cut.aim, extent, per_degree)
     slip, gap, downs = (
         cut.slip * per_degree,
@@ -83,10 +104,12 @@ def _slips(image: np.ndarray, chart: Equirect, cut: Cut, extent: float, tail: fl
     scores, choices = matching.scores_across(strip, gap, most), np.arange(-most, most + 1)
     beyond = np.maximum(cut.stretch[0] - downs, downs - cut.stretch[1]).clip(0)
     held = beyond <= abs(cut.slip) / 2 + 0.3
-    scores += np.where(held, 0.6, 0.03)[:, None] * np.exp(-(((choices - slip) / (0.05 * abs(slip) + 1)) ** 2))
+    scores += np.where(held, TRUST_HELD, TRUST_BEYOND)[:, None] * np.exp(
+        -(((choices - slip) / (0.05 * abs(slip) + 1)) ** 2)
+    )
     slips = matching.slips(scores * (choices * slip >= 0), matching.BEND_COST * min(1, 5 / abs(slip)))[0]
     # Where it changed faster than this, the picture would fold over.
     for rows in (range(1, len(slips)), range(len(slips) - 2, -1, -1)):
         for row in (row for row in rows if not held[row] and (downs[row] > cut.stretch[0]) == (rows.step > 0)):
-            slips[row] = np.clip(slips[row], slips[row - rows.step] - 0.7, slips[row - rows.step] + 0.7)
+            slips[row] = np.clip(slips[row], slips[row - rows.step] - STEEPEST, slips[row - rows.step] + STEEPEST)
     return downs, slips / per_degree * np.clip((tail - beyond) / (0.6 * tail), 0, 1)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from pano_cli.jobs.stitch.meridians import columns_round
 from pano_cli.jobs.stitch.tones import LEAST_STEP, MOST_STEP, SEARCH, ColumnTones, Step
@@ -14,7 +15,12 @@ from pano_cli.sphere.charts import Equirect
 # Evidence is in units of the other columns' spread. Less is asked where a seam is expected.
 SURE_ALONE, SURE_AT_EDGE, SURE_PAIR, SURE_LENSES = 5.0, 2.5, 2.8, 1.5
 SURE_NAMED = 1.6
-THIN = 0.5  # degrees
+FADED_EXTRA = 0.5
+THIN, STEPS_BACK = 0.5, 0.6  # a line narrower than these degrees, whose far edge has that share of the evidence
+EXPLAINED = 0.7  # of the largest step that any fade gives
+ROW_SMOOTHING = 15  # rows of the tones over which a step may vary
+PLAIN_RIPPLE, MOST_LOCAL_STEP, LEAST_GAIN = 0.015, 0.2, 0.002  # logs of brightness
+PLAIN_ROWS, PLAIN_SHARES = 21, (0.4, 0.65)  # degrees of seam, and the shares of them between which levelling comes in
 FADE, SAMPLES = 2.0, 120  # degrees either side that a soft step may take, and columns that a strip is averaged into
 LOCAL_REACH = 10.0  # degrees over which a step that varies along the seam is faded out
 
@@ -32,7 +38,9 @@ def find_steps(tones: ColumnTones, yaws: Sequence[float], auto: bool) -> list[St
             size = np.abs(np.median(tones.steps(blend)[:, columns].mean(2), 0))
             found.append(tones.step_at(int(columns[np.argmax(size * (clear > 0.5 * clear.max()))]), blend))
         largest = max(abs(seam.size) for seam in found)
-        return next(seam for seam in found if abs(seam.size) >= 0.7 * largest)  # the narrowest fade that explains it
+        return next(
+            seam for seam in found if abs(seam.size) >= EXPLAINED * largest
+        )  # the narrowest fade that explains it
 
     def is_real(seam: Step) -> bool:
         clear = np.abs(evidence[:, tones.near(seam.yaw, 0.3)]).max()
@@ -63,14 +71,14 @@ def _suspects(tones: ColumnTones, evidence: np.ndarray) -> Iterator[tuple[float,
     while clear.max() > 1:
         # A door frame beside the ±180° edge must not pass for the edge, which needs less evidence.
         yaw = tones.yaw_of(column := int(clear.argmax()))
-        is_thin_line = (hard[tones.near(yaw, THIN)] / hard[column]).min() < -0.6  # it steps straight back
+        is_thin_line = (hard[tones.near(yaw, THIN)] / hard[column]).min() < -STEPS_BACK  # it steps straight back
         if not is_thin_line and (column or abs(tones.step_at(0, 0).size) > LEAST_STEP):
             yield yaw, 0.2 * bool(column)
         clear[tones.near(yaw, 3)] = 0
     for kind, (profile, blend) in enumerate(zip(evidence, tones.blends, strict=True)):
         left, right = (profile[tones.near(yaw, blend / tones.per_degree / 2)] for yaw in (-90, 90))
         # A faded step is more easily the scene's own light.
-        if -np.outer(left, right).min(initial=0) > (SURE_LENSES + 0.5 * (kind > 0)) ** 2:
+        if -np.outer(left, right).min(initial=0) > (SURE_LENSES + FADED_EXTRA * (kind > 0)) ** 2:
             yield from ((-90, SEARCH), (90, SEARCH))
             return
 
@@ -90,7 +98,7 @@ def level(image: np.ndarray, chart: Equirect, seams: list[Step]) -> None:
         sides.append(side * np.exp(-np.abs(offsets) / (LOCAL_REACH * tones.per_degree)))
     for seam, side in zip(seams, sides, strict=True):
         left = tones.steps(seam.blend, np.minimum(tones.logs + gains, np.log(1.01)))[:, seam.column]
-        windows = np.lib.stride_tricks.sliding_window_view(np.pad(left, ((7, 7), (0, 0)), "symmetric"), 15, 0)
+        windows = sliding_window_view(np.pad(left, ((ROW_SMOOTHING // 2,), (0,)), "symmetric"), ROW_SMOOTHING, 0)
         gains -= side[:, None] * np.atleast_2d(cv2.blur(np.median(windows, 2), (1, 5)))[:, None]
     colour, factors = colour_of(image), np.exp(gains)
     for top in range(0, len(image), 64):
@@ -115,15 +123,14 @@ def level_plain_areas(image: np.ndarray, chart: Equirect, column: int, changed: 
     fits = np.einsum("bx,yxc->ybc", np.linalg.pinv(basis[outside]), logs[:, outside])
     rest = logs - np.einsum("xb,ybc->yxc", basis, fits)
     steps = fits[:, 0]
-    plain = (np.abs(rest[:, outside]).max((1, 2)) < np.minimum(np.abs(steps).max(1) / 3, 0.015)) & (
-        np.abs(steps).max(1) < 0.2
-    )
-    share = cv2.blur(plain.astype(np.float32)[:, None], (1, 21))
-    if not (trust := np.clip(4 * share - 1.6, 0, 1)).any():
+    sizes = np.abs(steps).max(1)
+    plain = (np.abs(rest[:, outside]).max((1, 2)) < np.minimum(sizes / 3, PLAIN_RIPPLE)) & (sizes < MOST_LOCAL_STEP)
+    share = cv2.blur(plain.astype(np.float32)[:, None], (1, PLAIN_ROWS))
+    if not (trust := np.interp(share, PLAIN_SHARES, (0, 1))).any():
         return
     steps = blur_where(steps[:, None], plain[:, None], 3)[:, 0]
     inside = (
-        cv2.blur(rest * plain[:, None, None], (1, 21)).reshape(rest.shape)
+        cv2.blur(rest * plain[:, None, None], (1, PLAIN_ROWS)).reshape(rest.shape)
         / (share[..., None] + 1e-3)
         * (np.abs(places) < FADE / LOCAL_REACH)[:, None]
     )
@@ -139,7 +146,7 @@ def level_plain_areas(image: np.ndarray, chart: Equirect, column: int, changed: 
             interpolation=cv2.INTER_NEAREST_EXACT,
         )
     )
-    rows_at, columns_at = np.nonzero(np.abs(gains).max(2) > 0.002)
+    rows_at, columns_at = np.nonzero(np.abs(gains).max(2) > LEAST_GAIN)
     place = rows_at, indices[columns_at]
     colour_of(image)[place] = quantise(colour_of(image)[place] * np.exp(-gains[rows_at, columns_at]), image.dtype)
     changed[place] = True

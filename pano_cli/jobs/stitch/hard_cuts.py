@@ -14,15 +14,18 @@ LARGEST_RADIUS = 90  # pixels, at the finest scale that is searched
 LEAST_SLIP, MOST_SLIP = 3, 13  # pixels at each scale; a slanting edge explains anything less
 BESIDE = 4  # pixels from the cut at which an edge must show too
 NOISE = 3.0  # colour levels
-SWERVE_COST = 0.25
+SWERVE_COST, WORST_LOSS = 0.25, -0.7  # in logs of a mismatch's ratio, as gains are
+SCALE_STEP, MOST_SCALES = 2.5, 3
+NEAR_SLIPS, NEAR_ROLLS = (0.8, 0.9, 1, 1.1, 1.2), (-10, 0, 10)  # tried round the rough find
+STRETCH_SHARE = np.array([0.03, 0.97])  # of the evidence
 
 
 def find_hard_cut(image: np.ndarray, chart: Equirect, aim: Aim, radius: float) -> tuple[Cut, float]:
     """The likeliest within `radius` degrees, and its score: about 4 for each clear edge that it joins."""
     finest = min(chart.period / 360, FINEST)
     scales = [min(finest, LARGEST_RADIUS / radius)]
-    while MOST_SLIP / scales[-1] < min(MOST_JUMP, radius) and len(scales) < 3:
-        scales.append(scales[-1] / 2.5)
+    while MOST_SLIP / scales[-1] < min(MOST_JUMP, radius) and len(scales) < MOST_SCALES:
+        scales.append(scales[-1] / SCALE_STEP)
     slips = [slip for slip in range(-MOST_SLIP, MOST_SLIP + 1) if abs(slip) >= LEAST_SLIP]
     found = []
     for per_degree in scales:
@@ -33,11 +36,9 @@ def find_hard_cut(image: np.ndarray, chart: Equirect, aim: Aim, radius: float) -
             found.append(_best(turned, replace(aim, roll=roll), radius, per_degree, slips))
     rough, score = max(found, key=lambda pair: pair[1])
     # Again at full size, and a little turned either way, since the sides slip along the cut's own direction.
-    slips = sorted(
-        {round(rough.slip * finest * share) + step for share in (0.8, 0.9, 1, 1.1, 1.2) for step in (-1, 0, 1)}
-    )
+    slips = sorted({round(rough.slip * finest * share) + step for share in NEAR_SLIPS for step in (-1, 0, 1)})
     found = []
-    for turned_aim in (replace(aim, roll=rough.aim.roll + turn) for turn in (-10, 0, 10)):
+    for turned_aim in (replace(aim, roll=rough.aim.roll + turn) for turn in NEAR_ROLLS):
         picture = seen(image, chart, view_at(turned_aim, 1.2 * radius + 1, finest)).mean(2)
         found.append(_best(picture, turned_aim, radius, finest, slips))
     exact, exact_score = max(found, key=lambda pair: pair[1])
@@ -61,7 +62,7 @@ def _best(picture: np.ndarray, aim: Aim, radius: float, per_degree: float, slips
         path.append(max(options, key=lambda x: above[x] - SWERVE_COST * (x != path[-1])))
     columns = np.array(path[::-1])
     evidence = np.cumsum(np.maximum(gains[which, np.arange(len(columns)), columns], 0) ** 2 + 1e-9)
-    first, last = offsets[np.searchsorted(evidence, evidence[-1] * np.array([0.03, 0.97]))] / per_degree
+    first, last = offsets[np.searchsorted(evidence, evidence[-1] * STRETCH_SHARE)] / per_degree
     acrosses = cv2.blur(offsets[columns, None], (1, 7))[:, 0] / per_degree
     cut = Cut(aim, offsets / per_degree, acrosses, slips[which] / per_degree, 1.5 / per_degree, (first, last))
     return cut, float(totals[which, -1, column])
@@ -88,6 +89,6 @@ def _gains(picture: np.ndarray, slips: list[int]) -> np.ndarray:
         # An edge that runs nearly along the cut matches itself at some slip too, but does not come in from the sides.
         from_sides = np.minimum(mismatch((-slip, -BESIDE), (0, -BESIDE)), mismatch((0, BESIDE), (slip, BESIDE)))
         slipped = across(slip)
-        gain = np.log(np.minimum(in_place, np.maximum(from_sides, slipped)) / slipped).clip(-0.7)
+        gain = np.log(np.minimum(in_place, np.maximum(from_sides, slipped)) / slipped).clip(WORST_LOSS)
         gains.append(np.minimum(gain, gain * crossing))
     return np.array(gains)

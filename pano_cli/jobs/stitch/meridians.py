@@ -60,7 +60,7 @@ def measure(image: np.ndarray, chart: Equirect, column: int, search: float) -> M
     hard = hardness(quantise(strip, np.dtype(np.uint8)))[half - reach : half + reach + 1]
     trials = [(int(hard.argmax()) - reach if hard.max() > HARD / 2 else 0, 0.0)]
     if hard.max() < HARD:
-        trials += _fades(strip, half, reach, per_degree)
+        trials.append(_fade(strip, half, reach, per_degree))
     found = []
     for offset, gap in trials:
         centred = strip[:, reach + offset : 2 * half - reach + offset]
@@ -68,8 +68,8 @@ def measure(image: np.ndarray, chart: Equirect, column: int, search: float) -> M
     return max(found, key=lambda meridian: meridian.gain)
 
 
-def _fades(strip: np.ndarray, half: int, reach: int, per_degree: float) -> list[tuple[int, float]]:
-    """The likeliest middles and half-widths of a cross-fade. Mixing two unlike pictures dims their fine detail."""
+def _fade(strip: np.ndarray, half: int, reach: int, per_degree: float) -> tuple[int, float]:
+    """The likeliest middle and half-width of a cross-fade. Mixing two unlike pictures dims their fine detail."""
     rise = np.diff(strip.mean(2), axis=0) ** 2
     bands = np.log(np.add.reduceat(rise, np.arange(0, len(rise), 32), 0) / 32 + 0.5)
     profile, offsets = bands.mean(0), np.arange(-reach, reach + 1)
@@ -81,7 +81,7 @@ def _fades(strip: np.ndarray, half: int, reach: int, per_degree: float) -> list[
         scores = [profile[half + at - len(dip) // 2 :][: len(dip)] @ dip / np.linalg.norm(dip) for at in offsets]
         best = int(np.argmax(scores * (1 - 0.3 * np.abs(offsets) / max(reach, 1))))
         fits.append((scores[best], int(offsets[best]), gap))
-    return [(offset, gap) for _, offset, gap in sorted(fits, reverse=True)[:1]]
+    return max(fits)[1:]
 
 
 def realign(image: np.ndarray, chart: Equirect, seam: Meridian, changed: np.ndarray) -> None:

@@ -13,7 +13,12 @@ from pano_cli.jobs.stitch.tones import SEARCH, ColumnTones, Step
 from pano_cli.sphere.charts import Equirect
 from pano_cli.sphere.rotation import Aim
 
-LEAST_LIKELIHOOD, MOST_DOUBTS = 0.48, 12
+LIKELY, POSSIBLE, MOST_DOUBTS = 0.5, 0.38, 20  # likelihoods
+BADLY_STITCHED = 8  # likely breaks; a picture with this many has its possible ones listed too
+ON_A_SEAM, SAME_BREAK, IN_A_CIRCLE = 3, 2, 6  # degrees from what is mended already
+GROUND_FROM, HARD_SUSPECTS = 0.6, 4  # of the height; columns
+HORIZON_PITCH, HORIZON_ROLL, HORIZON_JUMP, HORIZON_LENGTH = 3, 40, 1, 8  # degrees
+HORIZON_PLAINNESS, HORIZON_CORNER, HORIZON_SCORE = 0.88, 0.8, 0.6
 CHECKED_DOUBTS, CHECKED_RADIUS = 2, 3  # the likeliest are searched for a plain cut, within these degrees
 FURTHER_CUTS = 2  # in one circle, since a cut can turn a corner
 SURE_GAIN = 40  # for a seam that nobody named
@@ -62,9 +67,11 @@ def _seams(image: np.ndarray, chart: Equirect, yaws: Sequence[float], auto: bool
     suspects = [(step.column, step.yaw) for step in steps]
     if auto:
         # A corner of a building is as hard and as upright, but stops at the ground.
-        hard = np.minimum(meridians.hardness(image), 2 * meridians.hardness(image[round(0.6 * len(image)) :]))
+        hard = np.minimum(meridians.hardness(image), 2 * meridians.hardness(image[round(GROUND_FROM * len(image)) :]))
         hard[0] *= chart.wraps
-        suspects += [(int(at), tones.yaw_of(at)) for at in np.argsort(-hard)[:4] if hard[at] > meridians.SURE_HARD]
+        suspects += [
+            (int(at), tones.yaw_of(at)) for at in np.argsort(-hard)[:HARD_SUSPECTS] if hard[at] > meridians.SURE_HARD
+        ]
     seams: list[Seam] = []
     for column, yaw in named + suspects:
         if any(_apart(yaw, seam.yaw) <= 2 * SEARCH for seam in seams):
@@ -86,11 +93,14 @@ def _apart(yaw: float, other: float) -> float:
 
 def _add_breaks(image: np.ndarray, chart: Equirect, found: Plan) -> None:
     """A wall can really step, so a broken line is mended only at sea or along a plain cut."""
-    likely = [one for one in search.breaks_all_round(image, chart) if one.likelihood > LEAST_LIKELIHOOD]
-    for rank, one in enumerate(likely[:MOST_DOUBTS]):
+    breaks = search.breaks_all_round(image, chart)
+    least = POSSIBLE if sum(one.likelihood > LIKELY for one in breaks) >= BADLY_STITCHED else LIKELY
+    for rank, one in enumerate([one for one in breaks if one.likelihood > least][:MOST_DOUBTS]):
         aim = Aim(one.cut.aim.yaw, one.cut.aim.pitch)
-        on_seam = any(_apart(aim.yaw, seam.yaw) < 3 for seam in found.seams if seam.meridian.has_slipped)
-        if on_seam or any(cut.place.degrees_from(aim) < (6 if circle else 2) for cut, circle in found.cuts):
+        on_seam = any(_apart(aim.yaw, seam.yaw) < ON_A_SEAM for seam in found.seams if seam.meridian.has_slipped)
+        if on_seam or any(
+            cut.place.degrees_from(aim) < (IN_A_CIRCLE if circle else SAME_BREAK) for cut, circle in found.cuts
+        ):
             continue
         if _is_in_a_horizon(one):
             found.cuts.append((one.cut, None))
@@ -105,10 +115,9 @@ def _add_breaks(image: np.ndarray, chart: Equirect, found: Plan) -> None:
 def _is_in_a_horizon(one: Break) -> bool:
     """A long, clean, level line at eye height that takes a small, soft step."""
     cut = one.cut
-    level = abs(cut.aim.pitch) < 3 and abs((cut.aim.roll + 90) % 180 - 90) < 40
-    return (
-        level and abs(cut.slip) < 1 and one.length > 9 and one.plainness > 0.88 and one.corner < 0.8 and one.score > 0.6
-    )
+    level = abs(cut.aim.pitch) < HORIZON_PITCH and abs((cut.aim.roll + 90) % 180 - 90) < HORIZON_ROLL
+    clean = one.plainness > HORIZON_PLAINNESS and one.corner < HORIZON_CORNER and one.score > HORIZON_SCORE
+    return level and clean and abs(cut.slip) < HORIZON_JUMP and one.length > HORIZON_LENGTH
 
 
 def carry_out(image: np.ndarray, chart: Equirect, found: Plan, changed: np.ndarray, to_fill: np.ndarray) -> None:
@@ -125,9 +134,10 @@ def carry_out(image: np.ndarray, chart: Equirect, found: Plan, changed: np.ndarr
             meridians.mark_clashes(image, chart, seam.meridian.column, to_fill)
     for cut, circle in list(found.cuts):
         cuts.mend(image, chart, cut, changed)
+        cuts.mark_smear(cut, chart, to_fill)
         for _ in range(FURTHER_CUTS):
-            further = circle and len(cut.downs) > 1 and search.find_cut(image, chart, *circle, only_plain=True)
-            if not further or further.place.degrees_from(cut.place) < 2:
+            further = circle and cut.is_hard and search.find_cut(image, chart, *circle, only_plain=True)
+            if not further or further.place.degrees_from(cut.place) < SAME_BREAK:
                 break
             cuts.mend(image, chart, further, changed)
             found.cuts.append((further, None))

@@ -7,7 +7,9 @@ import numpy as np
 
 from pano_cli.jobs.stitch.matching import SLOPES
 
-UNMIXING_STEPS = 6
+UNMIXING_STEPS, UNMIXING_RATE = 6, 0.7
+OWN_REACH = 0.35  # of the fade: how far a row's own slip holds before its neighbours' mean takes over
+LEAST_MOVE = 0.05  # pixels
 LEAST_SLIP = 0.75  # pixels; less than this is left alone
 CLASH = 22  # colour levels: sides that differ by this much more than their own columns do still disagree
 
@@ -35,13 +37,13 @@ def realigned(
     apart = columns - path[:, None].astype(np.float32)
     # Away from the cut, a change of slip from one edge to the next would only ripple what lies there.
     calm = cv2.GaussianBlur(slips[:, None], (1, 0), sigmaX=0.1, sigmaY=len(fade) / 4)
-    own = np.exp(-np.maximum(np.abs(apart) - gap, 0) / (0.35 * len(fade)))
+    own = np.exp(-np.maximum(np.abs(apart) - gap, 0) / (OWN_REACH * len(fade)))
     drop = (
         np.sign(apart) / 2 * (calm + (slips[:, None] - calm) * own) * np.interp(np.abs(apart), range(len(fade)), fade)
     )
     # Where the cut slants, a pixel that slides along the columns would come from its other side.
     sway = (np.interp(rows[:, None] + drop, rows, path) - path[:, None]) * own**3
-    moved = np.abs(drop) > 0.05
+    moved = np.abs(drop) > LEAST_MOVE
     result = np.where(moved[..., None], _sample(image, columns + sway, rows[:, None] + drop), image)
     if gap >= 1:
         half = math.ceil(2 * gap + 6)
@@ -75,7 +77,9 @@ def _unmixed(mixed: np.ndarray, aligned: np.ndarray, slips: np.ndarray, gap: flo
         error = mixed - (1 - right) * _sample(single, columns, below) - right * _sample(single, columns, above)
         step = _sample(error * (1 - right), columns, above) + _sample(error * right, columns, below)
         # Where the slip is wrong the correction is too, and would grow with every step.
-        single = (single + 0.7 * inside * cv2.GaussianBlur(step, (3, 1), 0.7).reshape(step.shape)).clip(lowest, highest)
+        single = (single + UNMIXING_RATE * inside * cv2.GaussianBlur(step, (3, 1), 0.7).reshape(step.shape)).clip(
+            lowest, highest
+        )
     return single
 
 

@@ -14,6 +14,9 @@ ROWS = 192  # that the picture is averaged into
 ZONES = (0, 0.3), (0.3, 0.68), (0.68, 0.92)
 BLENDS = 0.0, 0.8, 3.0  # degrees over which stitchers fade one lens into the other
 LEAST_STEP, MOST_STEP = 0.025, 0.33  # of the brightness; anything larger is an edge in the scene
+BLACK, WHITE = 0.03, 0.98  # clipped pixels show no step
+LEAST_USABLE, LEAST_ZONES = 0.15, 2  # of a zone's rows; zones
+NOISE, MOST_SAY = 0.003, 5  # in log brightness; and what one row can count for, in its own noise
 SEARCH = 1.0  # degrees either side of a given yaw
 
 
@@ -51,19 +54,19 @@ class ColumnTones:
     def evidence(self, blend: int) -> np.ndarray:
         """For each column, how clearly a step holds in the zone where it is least clear; negative for a step down."""
         steps, light = self.steps(blend).mean(2), self.logs.mean(2)
-        noise = cv2.blur(np.abs(steps), (4 * blend + 31, 3)) + 0.003
-        usable = (light < math.log(0.98)) & (light > math.log(0.03))  # clipped pixels show no step
+        noise = cv2.blur(np.abs(steps), (4 * blend + 31, 3)) + NOISE
+        usable = (light < math.log(WHITE)) & (light > math.log(BLACK))
         usable = (np.roll(usable, blend + 1, 1) | np.roll(usable, -blend, 1)).astype(np.float32)
         scores, seen = [], []
         for top, bottom in ZONES:
             rows = slice(int(top * len(steps)), math.ceil(bottom * len(steps)))
-            clipped = np.clip(steps[rows] / noise[rows], -5, 5)
+            clipped = np.clip(steps[rows] / noise[rows], -MOST_SAY, MOST_SAY)
             score = (clipped * usable[rows]).sum(0) / np.sqrt(usable[rows].sum(0) + 1)
             scores.append(score / (1.5 * np.median(np.abs(score)) + 0.3))
-            seen.append(usable[rows].mean(0) > 0.15)
+            seen.append(usable[rows].mean(0) > LEAST_USABLE)
         sign = np.sign(np.sum(scores, 0))
         least = np.where(seen, np.array(scores) * sign, 99).min(0)
-        evidence = sign * np.maximum(least, 0) * (np.sum(seen, 0) >= 2)
+        evidence = sign * np.maximum(least, 0) * (np.sum(seen, 0) >= LEAST_ZONES)
         if not self.chart.wraps:
             evidence[: 4 * blend + 4] = evidence[-4 * blend - 4 :] = 0
         return evidence
