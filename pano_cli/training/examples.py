@@ -8,10 +8,12 @@ import cv2
 import numpy as np
 from torch.utils.data import Dataset
 
+from pano_cli.jobs.inpaint.sketch import sketch_of
 from pano_cli.sphere.charts import Equirect, Perspective
 from pano_cli.sphere.resample import reproject
 from pano_cli.sphere.rotation import Aim
 from pano_cli.training import holes, labelling, scene_examples
+from pano_cli.training.drawn_rooms import room_view
 from pano_cli.training.panoramas import PanoramaCache
 from pano_cli.training.recipe import Recipe
 from pano_cli.training.roles import roles_of
@@ -24,6 +26,7 @@ VIEW_FOVS = (34, 48, 68, 96)
 class Examples(Dataset):
     def __init__(self, recipe: Recipe, folder: Path, run: Path) -> None:
         self.data, self.seed, self.with_roles = recipe.data, recipe.schedule.seed, recipe.network.roles
+        self.with_lines = recipe.network.lines
         fovs = {"views": VIEW_FOVS, "horizons": (self.data.fov,)}.get(self.data.examples, (360,))
         widths = [2 * round(self.data.width * 180 / fov) for fov in fovs]
         labelled = self.data.examples == "scenes"
@@ -53,6 +56,8 @@ class Examples(Dataset):
             example["image"] = _recoloured(rng, example["image"])
             if rng.random() < 0.5:
                 example = {key: value[:, ::-1] if value.ndim else value for key, value in example.items()}
+        if self.with_lines:
+            example["lines"] = _lines(*(np.ascontiguousarray(example[name]) for name in ("image", "mask")))
         example["image"] = example["image"].astype(np.float32) / 127.5 - 1
         if "roles" in example:
             example["roles"] = example["roles"] / np.float32(255)
@@ -60,6 +65,9 @@ class Examples(Dataset):
         return {key: _channels_first(value) for key, value in example.items()}
 
     def _view(self, rng: np.random.Generator, panorama: np.ndarray, clean: bool) -> Example:
+        if self.data.rendered and rng.random() < self.data.rendered:
+            image = room_view(rng, panorama, self.data.width, self.data.height)
+            return {"image": image, "mask": holes.free_form(rng, *image.shape[:2]), "valid": np.ones(image.shape[:2])}
         fov = 360 * self.data.width / panorama.shape[1] * rng.uniform(0.85, 1.18)
         pitch = rng.choice([rng.uniform(-35, 15), math.degrees(math.asin(rng.uniform(-1, 0.9)))])
         if not clean:
@@ -97,6 +105,12 @@ class Examples(Dataset):
         if self.data.examples == "squares":
             return example | {"mask": holes.square(rng, height, width, self.data.hole)}
         return example | {"mask": holes.half(width) if self.data.examples == "halves" else holes.unseen(rng, width)}
+
+
+def _lines(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The sketch that a repair would draw, with its real mistakes."""
+    sketch = sketch_of(image, mask, np.full(2, np.nan))
+    return np.dstack([sketch.colour / 127.5 - 1, sketch.hold]) if sketch else np.zeros((*mask.shape, 4))
 
 
 def _recoloured(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:

@@ -27,8 +27,8 @@ class _Exported(nn.Module):
         super().__init__()
         self.network, self.outputs = network, outputs
 
-    def forward(self, image: Tensor, mask: Tensor) -> list[Tensor]:
-        output = self.network(image, mask)
+    def forward(self, image: Tensor, mask: Tensor, *others: Tensor) -> list[Tensor]:
+        output = self.network(image, mask, *others)
         return [output[name] for name in self.outputs]
 
 
@@ -41,16 +41,16 @@ def export(checkpoint: Path, destination: Path, overwrite: bool = True) -> float
     # An inpainter takes any size, unless it has learned where in the frame things are.
     any_size = recipe.task in ("inpaint", "scene") and not recipe.network.embedding
     height, width = recipe.data.height, recipe.data.width
-    probe = _probe(height, width)
-    names = [name for name in network(*probe) if name not in ("coarse", "logits", "features")]
-    free = {name: {2: f"{name} rows", 3: f"{name} columns"} for name in ("image", "mask", *names)}
+    probe = _probe(height, width, recipe.network.lines)
+    names = [name for name in network(**probe) if name not in ("coarse", "logits", "features")]
+    free = {name: {2: f"{name} rows", 3: f"{name} columns"} for name in (*probe, *names)}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracer warns of each size that it takes as a constant
         torch.onnx.export(
             _Exported(network, names).eval(),
-            probe,
+            tuple(probe.values()),
             stream := io.BytesIO(),  # type: ignore[arg-type]
-            input_names=["image", "mask"],
+            input_names=list(probe),
             output_names=names,
             dynamic_axes=free if any_size else None,
             opset_version=OPSET,
@@ -67,9 +67,9 @@ def export(checkpoint: Path, destination: Path, overwrite: bool = True) -> float
     data = model.SerializeToString()
 
     if any_size:
-        probe = _probe(2 * multiple, 5 * multiple)
-    expected = network(*probe)
-    found = runtime.Session(data, "cpu").run({"image": probe[0].numpy(), "mask": probe[1].numpy()})
+        probe = _probe(2 * multiple, 5 * multiple, recipe.network.lines)
+    expected = network(**probe)
+    found = runtime.Session(data, "cpu").run({name: maps.numpy() for name, maps in probe.items()})
     difference = float(np.max([np.abs(expected[name].numpy() - found[name]).max() for name in names]))
     if not difference <= TOLERANCE:
         raise PanoError(f"the ONNX model differs from PyTorch by {difference:.2g}, so it was not written")
@@ -96,10 +96,11 @@ def _plain(name: str) -> str:
     return name.replace(".layer.", ".")
 
 
-def _probe(height: int, width: int) -> tuple[Tensor, Tensor]:
+def _probe(height: int, width: int, with_lines: bool) -> dict[str, Tensor]:
     rng = np.random.default_rng(0)
-    image, mask = rng.uniform(-1, 1, (1, 3, height, width)), free_form(rng, height, width)[None, None]
-    return torch.tensor(image, dtype=torch.float32), torch.tensor(mask, dtype=torch.float32)
+    probe = {"image": rng.uniform(-1, 1, (1, 3, height, width)), "mask": free_form(rng, height, width)[None, None]}
+    probe |= {"lines": rng.uniform(0, 1, (1, 4, height, width))} if with_lines else {}
+    return {name: torch.tensor(maps, dtype=torch.float32) for name, maps in probe.items()}
 
 
 def _store_as_half(graph: onnx.GraphProto) -> None:

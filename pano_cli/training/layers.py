@@ -93,13 +93,18 @@ class ContextualAttention(nn.Module):
         self.context = Residual(style, channels, [2])
         self.patches = CylinderConv(channels, channels, 3, cylinder=style.cylinder)
         self.merge = nn.Conv2d(channels, channels, 1)
+        self.propagates = style.propagation
 
     def forward(self, x: Tensor, hole: Tensor) -> Tensor:
         def places(maps: Tensor) -> Tensor:  # (batch, 1, place, channel)
             return maps.reshape(int(maps.shape[0]), 1, int(maps.shape[1]), -1).transpose(2, 3).contiguous()
 
         patches = self.patches(self.context(x))
-        keys = places(patches / (patches * patches).sum(1, keepdim=True).add(1e-6).sqrt())
+        patches = patches / (patches * patches).sum(1, keepdim=True).add(1e-6).sqrt()
+        if self.propagates:  # the mean of nine neighbours' scores is the score of their keys laid end to end
+            padded, shifts = F.pad(patches, (1, 1, 1, 1)) / 3, (slice(0, -2), slice(1, -1), slice(2, None))
+            patches = torch.cat([padded[..., rows, columns] for rows in shifts for columns in shifts], 1)
+        keys = places(patches)
         barred = places(hole).transpose(2, 3) * -100
         found = F.scaled_dot_product_attention(keys, keys, places(x), barred, scale=self.SHARPNESS)
         return self.merge(found.transpose(2, 3).reshape_as(x))

@@ -21,6 +21,7 @@ from pano_cli.runtime import shipped
 from pano_cli.training.checkpoint import load_checkpoint, save_checkpoint
 from pano_cli.training.examples import Examples
 from pano_cli.training.export import load_exported_weights
+from pano_cli.training.networks import inputs_in
 from pano_cli.training.recipe import Recipe
 from pano_cli.training.trainer import Trainer
 
@@ -124,11 +125,13 @@ def _agree(stop: bool, device: torch.device) -> bool:
 def _save_sheet(trainer: Trainer, examples: Examples, path: Path) -> None:
     """The same examples each time: the input, the averaged network's result and the truth."""
     batch = default_collate([examples[number] for number in range(8)])
-    image, mask = batch["image"].to(trainer.device), batch["mask"].to(trainer.device)
-    output = trainer.average(image, mask)
+    batch = {name: maps.to(trainer.device) for name, maps in batch.items()}
+    image, mask, output = batch["image"], batch["mask"], trainer.average(**inputs_in(batch))
     columns = [image * (1 - mask), output.get("completed", image), image]
+    if "lines" in batch:
+        columns[0] += batch["lines"][:, :3] * batch["lines"][:, 3:]
     if "roles" in output:
-        columns += [output["roles"] * 2 - 1, batch["roles"].to(trainer.device) * 2 - 1]
+        columns += [output["roles"] * 2 - 1, batch["roles"] * 2 - 1]
     if "classes" in output:
         colours = torch.tensor(CLASS_COLOURS, device=trainer.device)
         tints = (torch.einsum("bkyx,kc->bcyx", maps["classes"].to(colours), colours) for maps in (output, batch))

@@ -11,6 +11,7 @@ from pano_cli.training.recipe import Recipe
 
 Batch = dict[str, Tensor]
 LOCAL_SIDE = 48
+FAINTEST = 0.01  # an error of about one colour level, below which no power makes it count for more
 
 
 def fidelity(output: Batch, batch: Batch, recipe: Recipe) -> dict[str, Tensor]:
@@ -25,7 +26,7 @@ def fidelity(output: Batch, batch: Batch, recipe: Recipe) -> dict[str, Tensor]:
     # Far from any known pixel many fills are right, so the true one counts for less.
     weights = batch["mask"] * batch["valid"] * loss.discount ** batch["distance"]
     terms: dict[str, Tensor] = {
-        stage: loss.l1 * _weighted_mean((output[stage] - batch["image"]).abs(), weights)
+        stage: loss.l1 * _weighted_mean((output[stage] - batch["image"]).abs(), weights, loss.power)
         for stage in ("coarse", "completed")
         if stage in output
     }
@@ -65,8 +66,9 @@ def critic_loss(critics: nn.ModuleDict, made: Tensor, batch: Batch, penalty: flo
     return total
 
 
-def _weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
-    return ((values.mean(1, keepdim=True) * weights).sum((1, 2, 3)) / (weights.sum((1, 2, 3)) + 1)).mean()
+def _weighted_mean(values: Tensor, weights: Tensor, power: float = 1) -> Tensor:
+    means = (values.mean(1, keepdim=True) * weights).sum((1, 2, 3)) / (weights.sum((1, 2, 3)) + 1)
+    return ((means + FAINTEST) ** power - FAINTEST**power).mean()
 
 
 def _judged(critics: nn.ModuleDict, made: Tensor, batch: Batch) -> Iterator[tuple[nn.Module, Tensor, Tensor]]:

@@ -119,15 +119,19 @@ class GuidedOutpainter(nn.Module):
 
 
 class Inpainter(nn.Module):
-    """The thesis's two stages: a coarse guess, then a refinement with contextual attention."""
+    """The thesis's two stages: a coarse guess, then a refinement with contextual attention.
+
+    `lines` is a sketch: its colours, and how firmly each pixel lies on a line. The refinement copies what it trusts.
+    """
 
     def __init__(self, style: Network) -> None:
         super().__init__()
         self.style = style
-        self.coarse = GatedUNet(style, style.coarse_widths, 4, 3)
-        self.refine = GatedUNet(style, style.widths, 4, 3, attend=True)
+        inputs = 8 if style.lines else 4
+        self.coarse = GatedUNet(style, style.coarse_widths, inputs, 3)
+        self.refine = GatedUNet(style, style.widths, inputs, 4 if style.lines else 3, attend=True)
 
-    def forward(self, image: Tensor, mask: Tensor) -> dict[str, Tensor]:
+    def forward(self, image: Tensor, mask: Tensor, lines: Tensor | None = None) -> dict[str, Tensor]:
         known = 1 - mask
         image = image * known
         mean, contrast = torch.zeros(1, device=image.device), torch.ones(1, device=image.device)
@@ -136,12 +140,18 @@ class Inpainter(nn.Module):
             # Taking out colour and contrast leaves the network only structure to learn.
             mean = image.mean((2, 3), keepdim=True)
             contrast = (image - mean).abs().mean((1, 2, 3), keepdim=True) * 1.5 + 0.03
-        stages = {}
-        for name, stage in (("coarse", self.coarse), ("completed", self.refine)):
-            image = stages[name] = (
-                image + stage(torch.cat([(image - mean) / contrast, mask], 1), mask) * contrast * mask
-            )
-        return stages
+
+        def shown(guess: Tensor) -> Tensor:
+            sketch = [] if lines is None else [(lines[:, :3] - guess) / contrast * mask, lines[:, 3:] * mask]
+            return torch.cat([(guess - mean) / contrast, mask, *sketch], 1)
+
+        coarse = image + self.coarse(shown(image), mask) * contrast * mask
+        refinement = self.refine(shown(coarse), mask)
+        completed = coarse + refinement[:, :3] * contrast * mask
+        if lines is None:
+            return {"coarse": coarse, "completed": completed}
+        trust = refinement[:, 3:].sigmoid() * lines[:, 3:] * mask
+        return {"coarse": coarse, "completed": completed + trust * (lines[:, :3] - coarse), "trust": trust}
 
 
 class Horizon(nn.Module):
@@ -158,6 +168,10 @@ class Horizon(nn.Module):
     def forward(self, image: Tensor, mask: Tensor) -> dict[str, Tensor]:
         features = self.encoder(torch.cat([2 * image * (1 - mask), mask], 1))[-1]
         return {"pitch": F.log_softmax(self.head(features.mean(3)), 1)}
+
+
+def inputs_in(batch: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name: batch[name] for name in ("image", "mask", "lines") if name in batch}
 
 
 def build_network(recipe: Recipe) -> nn.Module:

@@ -25,6 +25,8 @@ class Network:
     roles: bool = False  # outpaint: also predict sky, ground and contrast
     coarse_widths: list[int] = field(default_factory=list)  # inpaint: the first stage
     attention_level: int = 0  # inpaint: where contextual attention runs
+    propagation: bool = False  # inpaint: a match also counts for its neighbours' matches at the same offset
+    lines: bool = False  # inpaint: also take a sketch of the lines in the hole, and say how far to trust it
     # outpaint: the `widths` and `blocks` of a frozen copy of the shipped scene network, which then guides it
     scene_widths: list[int] = field(default_factory=list)
     scene_blocks: list[int] = field(default_factory=list)
@@ -40,6 +42,7 @@ class Data:
     examples: Literal["views", "squares", "cameras", "halves", "horizons", "scenes"]
     hole: int = 50  # the side of a square hole
     augment: Literal["shift", "rotate-flip", "all"] = "all"  # all is shift, mirror and colour
+    rendered: float = 0.0  # views: the share that show drawn rooms
     fov: float = 80  # horizons: degrees across the canvas that photos are laid on
     steepest: float = 45  # horizons: the classes run from this pitch downward to this pitch upward
 
@@ -48,6 +51,7 @@ class Data:
 class Loss:
     l1: float = 1.0
     discount: float = 1.0  # per pixel of distance from the nearest known one
+    power: float = 1.0  # of each example's error; below 1, a faint stain on a plain wall counts for more
     roles: float = 4.0  # like l1 and adversarial, the weight of a term
     adversarial: float = 0.0
     adversarial_from: float = 0.0  # as a fraction of the run
@@ -108,6 +112,8 @@ class Recipe:
             == (data.examples == "horizons"),
             "`scenes` are the examples of the scene task alone": scenes == (data.examples == "scenes"),
             "network.scene_widths needs network.prefill": network.prefill or not network.scene_widths,
+            "network.lines is for the inpaint task, with network.prefill": not network.lines
+            or (inpaints and network.prefill),
             "a scene network has four levels and square examples": not scenes
             or (levels == 4 and data.width == data.height),
         }

@@ -9,7 +9,7 @@ from torch import distributed, nn
 from pano_cli.training import losses
 from pano_cli.training.losses import Batch
 from pano_cli.training.muon import Muon
-from pano_cli.training.networks import build_critic, build_network
+from pano_cli.training.networks import build_critic, build_network, inputs_in
 from pano_cli.training.recipe import Recipe
 
 WARM_UP_STEPS = 50
@@ -53,7 +53,9 @@ class Trainer:
         progress = self.step / schedule.steps
         pace = min(1.0, (self.step + 1) / WARM_UP_STEPS, (1 - progress) / max(schedule.cooldown, 1e-9))
         with torch.autocast(self.device.type, torch.bfloat16, self.bf16):
-            output = self.network(batch["image"].contiguous(memory_format=torch.channels_last), batch["mask"])
+            output = self.network(
+                *(maps.contiguous(memory_format=torch.channels_last) for maps in inputs_in(batch).values())
+            )
         output = {name: value.float() for name, value in output.items()}
         terms = losses.fidelity(output, batch, self.recipe)
         report = {}
@@ -86,7 +88,8 @@ class Trainer:
         nn.utils.clip_grad_norm_(module.parameters(), 1.0)
         for name, rate in rates.items():
             self.optimisers[name].param_groups[0]["lr"] = rate
-            self.optimisers[name].step()
+            with torch.autocast(self.device.type, torch.bfloat16, self.bf16):  # for Muon's matrix products
+                self.optimisers[name].step()
 
     def _parts(self) -> dict[str, Any]:
         return {"network": self.network, "average": self.average, "critics": self.critics, **self.optimisers}
