@@ -20,7 +20,10 @@ def outpaint(
         list[float] | None, opt.degrees("--yaw", "Where the photo faces; one for each with --together.")
     ] = None,
     pitch: Annotated[float | None, opt.degrees("--pitch", "How far up it looks. [default: estimated]")] = None,
-    roll: opt.Roll = 0,
+    roll: Annotated[
+        float | None,
+        opt.degrees("--roll", "How far the camera was turned clockwise. [default: estimated, unless --pitch is given]"),
+    ] = None,
     size: Annotated[
         int | None, typer.Option(metavar="WIDTH", help="The result's. [default: 512, or a partial panorama's own]")
     ] = None,

@@ -106,8 +106,7 @@ def _by_lines(lines: Circles, guess: Aim, doubt: float) -> tuple[np.ndarray, flo
     up = guess.matrix[:, 1]
     for reach, steps in ((2.5 * doubt, TILT_STEPS), (doubt / 4, 11)):
         ups = _around(up, reach, steps)
-        cosines, tolerance = ups.T @ lines.normals, max(LINE_TOLERANCE, math.radians(reach / steps))
-        support = lines.support(ups, tolerance) + np.exp((cosines**2 - 1) / tolerance**2 / 2) @ lines.lengths
+        support = lines.upright_support(ups, max(LINE_TOLERANCE, math.radians(reach / steps)))
         strayed = np.degrees(np.arccos((guess.matrix[:, 1] @ ups).clip(-1, 1))) / doubt
         up = ups[:, np.argmax(support - STRAYING_COST * strayed**2)]
         if steps == TILT_STEPS:

@@ -21,23 +21,32 @@ class Circles:
 
     normals: np.ndarray  # [3, segment]
     lengths: np.ndarray  # in radians
+    middles: np.ndarray  # [3, segment]
 
     @classmethod
     def seen(cls, views: list[tuple[np.ndarray, Chart]], shortest: float) -> "Circles":
         """In some grey pictures. `shortest` is in degrees."""
-        crosses = []
-        for grey, chart in views:
-            starts, ends = (unit(chart.rays(*points)) for points in find_segments(grey).transpose(1, 2, 0))
-            crosses.append(np.cross(starts, ends, axis=0))
-        lengths = np.linalg.norm(normals := np.hstack(crosses), axis=0)
+        tips = [
+            [unit(chart.rays(*points)) for points in find_segments(grey).transpose(1, 2, 0)] for grey, chart in views
+        ]
+        starts, ends = np.concatenate(tips, 2)
+        lengths = np.linalg.norm(normals := np.cross(starts, ends, axis=0), axis=0)
         long = lengths > math.radians(shortest)
-        return cls(normals[:, long] / lengths[long], lengths[long])
+        return cls(normals[:, long] / lengths[long], lengths[long], (starts + ends)[:, long])
 
-    def support(self, directions: np.ndarray, tolerance: float = TOLERANCE) -> np.ndarray:
-        """For each of [3, direction], the length of line that points there."""
-        return np.exp(-((directions.T @ self.normals / tolerance) ** 2) / 2) @ self.lengths
+    @property
+    def slanting(self) -> np.ndarray:
+        return (np.abs(self.normals[1]) > TELLING) & (np.hypot(*self.normals[::2]) > TELLING)
+
+    def pointing(self, directions: np.ndarray, tolerance: float = TOLERANCE) -> np.ndarray:
+        """[direction, segment], from 0 to 1, for directions given as [3, direction]."""
+        return np.exp(-((directions.T @ self.normals / tolerance) ** 2) / 2)
+
+    def upright_support(self, ups: np.ndarray, tolerance: float) -> np.ndarray:
+        """For each of [3, direction], the length of line that would be upright, or on the horizon, if that were up."""
+        level = np.exp(((ups.T @ self.normals) ** 2 - 1) / tolerance**2 / 2)
+        return (self.pointing(ups, tolerance) + level) @ self.lengths
 
     def level_support(self) -> np.ndarray:
         """For each of `BEARINGS`, the length of level line that runs that way or the opposite."""
-        slanting = (np.abs(self.normals[1]) > TELLING) & (np.hypot(*self.normals[::2]) > TELLING)
-        return Circles(self.normals[:, slanting], self.lengths[slanting]).support(LEVEL)
+        return self.pointing(LEVEL) @ (self.lengths * self.slanting)

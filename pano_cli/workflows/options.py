@@ -180,7 +180,7 @@ class OutpaintOptions(GeneratorOptions):
     fov: float | None = None
     yaws: Sequence[float] = ()  # one for each photo; by default they are spread evenly
     pitch: float | None = None
-    roll: float = 0
+    roll: float | None = None
     size: int | None = None
 
     def _rules(self) -> Rules:

@@ -12,7 +12,7 @@ from pano_cli.files.recognition import chart_of, eyes_of, is_dual_fisheye
 from pano_cli.files.writing import encode
 from pano_cli.jobs import outpaint as job
 from pano_cli.jobs.outpaint.borders import inside_border
-from pano_cli.jobs.outpaint.horizon import estimate_pitch
+from pano_cli.jobs.outpaint.horizon import estimate_aim
 from pano_cli.limits import WIDEST_OUTPAINTING
 from pano_cli.pixels.light import viewable
 from pano_cli.runtime import load_model
@@ -55,6 +55,7 @@ def outpaint(
         photos.append(photo)
         result.facts["photos"].append({"input": name} | facts)
         placing = "{fov:g}° across, from {fov_basis}; pitch {pitch:g}°, {pitch_basis}".format_map(facts)
+        placing += f"; roll {facts['roll']:g}°" * bool(facts["roll"])
         result.notes += [
             f"{name}: " * bool(index) + note for note in picture.notes + [placing] * bool(facts["fov_basis"])
         ]
@@ -93,10 +94,13 @@ def _placed(picture: Picture, yaw: float, options: OutpaintOptions) -> tuple[job
     chart, fov_basis = chart_of(picture, fov=options.fov)
     is_photo = isinstance(chart, Perspective)
     photo = job.Photo(picture.pixels, chart, None if is_photo else inside_border(viewable(picture.pixels)))
-    pitch, pitch_basis = options.pitch or 0.0, "taken as level" if options.pitch is None else "from --pitch"
+    aim, basis = (
+        Aim(0, options.pitch or 0, options.roll or 0),
+        "taken as level" if options.pitch is None else "from --pitch",
+    )
     if is_photo and options.pitch is None:
-        rolled = job.Photo(viewable(picture.pixels), replace(chart, aim=Aim(roll=options.roll)))
-        pitch, pitch_basis = estimate_pitch(rolled, load_model("horizon", None, options.device)), "estimated"
-    photo.chart = replace(chart, aim=Aim(yaw, pitch, options.roll).then(chart.aim))
-    facts = {"fov": round(chart.span[0], 1), "fov_basis": fov_basis, "yaw": yaw, "pitch": pitch}
-    return photo, facts | {"pitch_basis": pitch_basis}
+        shown = job.Photo(viewable(picture.pixels), replace(chart, aim=Aim()))
+        aim, basis = estimate_aim(shown, load_model("horizon", None, options.device), options.roll), "estimated"
+    photo.chart = replace(chart, aim=replace(aim, yaw=yaw).then(chart.aim))
+    facts = {"fov": round(chart.span[0], 1), "fov_basis": fov_basis, "yaw": yaw, "pitch": aim.pitch, "roll": aim.roll}
+    return photo, facts | {"pitch_basis": basis}

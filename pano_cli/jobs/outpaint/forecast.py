@@ -15,9 +15,14 @@ from pano_cli.sphere.resample import resize
 GRID = Equirect.whole(256)  # what pieces are chosen on
 RAYS = GRID.grid()
 PITCHES = (90 - (np.arange(GRID.height, dtype=np.float32) + 0.5) * 180 / GRID.height)[:, None]
-LEAST_SKY = 30  # cells
+LEAFY = 0.4  # the contrast of foliage
+LEAST_SKY, SURE_SKY = 30, 0.8  # cells, and the scene network's belief
+ONE_VIEW = 0.4  # of a turn; a wider picture shows for itself how its sky darkens
+OPEN_FROM = 30  # degrees from the horizon, if no generator says otherwise
 GLOW_REACH = 14  # cells outside the photo over which its brighter sky falls back to the usual
-GLARE = 30  # colour levels by which a sky with the sun in it outshines its own darker side
+DARKER_SIDE = 2  # a percentile; any higher and a vignette is darker than the sky round it, and shows the frame
+FAR_SIDE = 0.25  # how much darker the horizon is opposite the sun
+GLARE = 50  # colour levels by which a sky with the sun in it outshines its own darker side
 
 
 @dataclass
@@ -28,9 +33,17 @@ class Forecast:
     colour: np.ndarray  # the photo where it is known, and the generator's guess elsewhere
     contrast: np.ndarray
     open: np.ndarray  # from 0 for upright things to 1 for sky or ceiling above the horizon and ground below it
-    sky: np.ndarray  # these two are zero outside the photo
+    sky: np.ndarray  # these four are zero outside the photo
     subjects: np.ndarray
+    ground: np.ndarray
+    ceiling: np.ndarray
     sky_colour: np.ndarray | None  # smooth, and all round; only if the photo has the sun's glare, which must not recur
+
+
+def is_leaf_coloured(colour: np.ndarray) -> np.ndarray:
+    """Green or autumn brown, and not grey, blue or brick red."""
+    red, green, blue = np.moveaxis(colour, -1, 0)
+    return green - blue > np.maximum(4, 1.2 * (red - green))
 
 
 def generate(rgb: np.ndarray, known: np.ndarray, model: Model) -> dict[str, np.ndarray]:
@@ -53,32 +66,29 @@ def predict_forecast(rgb: np.ndarray, known: np.ndarray, classes: np.ndarray, mo
         openness = np.where(PITCHES > 0, overhead, ground)
     else:
         expected = smooth_fill(contrast, known)
-        openness = np.minimum(np.abs(PITCHES) / 30, 0.99).repeat(GRID.width, 1)
+        openness = np.minimum(np.abs(PITCHES) / OPEN_FROM, 0.99).repeat(GRID.width, 1)
     seen = np.where(PITCHES > 0, classes[..., SKY] + classes[..., CEILING], classes[..., GROUND])
     seen = (seen + openness) / 2 if "roles" in outputs else seen
-    sky, subjects = classes[..., SKY] * known, classes[..., SUBJECT] * known
-    sky_colour = _sky_with_one_sun(photo, sky > 0.8, known)
-    return Forecast(
-        known, colour, np.where(known, contrast, expected), np.where(known, seen, openness), sky, subjects, sky_colour
-    )
+    sky, subjects, ground, ceiling = (classes[..., kind] * known for kind in (SKY, SUBJECT, GROUND, CEILING))
+    contrast, openness = np.where(known, contrast, expected), np.where(known, seen, openness)
+    sky_colour = _sky_with_one_sun(photo, sky > SURE_SKY, known)
+    return Forecast(known, colour, contrast, openness, sky, subjects, ground, ceiling, sky_colour)
 
 
 def _sky_with_one_sun(photo: np.ndarray, sky: np.ndarray, known: np.ndarray) -> np.ndarray | None:
     """Each height's darker colour all round, and the photo's glare falling away from its frame."""
-    if sky.sum() < LEAST_SKY or known.any(0).mean() > 0.4:
+    if sky.sum() < LEAST_SKY or known.any(0).mean() > ONE_VIEW:
         return None
-    smooth, rows = blur_where(photo, sky, 2), np.flatnonzero(sky.sum(1) > 3)
-    usual = np.array([np.percentile(smooth[row, sky[row]], 10, 0) for row in rows], np.float32).reshape(-1, 3)
+    reaches_sides = known.sum(1) > 0.9 * known.any(0).sum()  # the frame's top is an arc
+    smooth, rows = blur_where(photo, sky, 2), np.flatnonzero((sky.sum(1) > 3) & reaches_sides)
+    usual = np.array([np.percentile(photo[row, sky[row]], DARKER_SIDE, 0) for row in rows], np.float32).reshape(-1, 3)
     glare = (smooth[rows] - usual[:, None])[sky[rows]]
     roughness = np.percentile(np.abs(photo - smooth)[sky], 97)  # cloud is brighter than blue too, but not smoothly so
     if len(rows) < 3 or np.percentile(glare[:, 0], 97) < max(GLARE, 3 * roughness):
         return None
     heights = np.stack([np.interp(range(GRID.height), rows, channel) for channel in usual.T], 1).astype(np.float32)
+    heights[: rows[0]] = usual[: 1 + len(rows) // 4].min(0)
     profile = cv2.GaussianBlur(heights[:, None], (1, 0), sigmaX=0.1, sigmaY=1.5)
-    fading = np.exp(-distance_to(sky) / GLOW_REACH)[..., None]
-    away = 1 - 0.25 * (1 - RAYS[2, ..., None]) / 2 * (1 - RAYS[1, ..., None].clip(0) ** 0.5)
-    return profile * away + np.where(
-        sky[..., None],
-        smooth - profile * away,
-        membrane(photo - profile * away, sky & dilate(~sky, 1) & dilate(~known, 1), RAYS) * fading,
-    )
+    away = profile * (1 - FAR_SIDE * (1 - RAYS[2, ..., None]) / 2 * (1 - RAYS[1, ..., None].clip(0) ** 0.5))
+    glow = membrane(photo - away, sky & dilate(~known, 1), RAYS)
+    return away + glow * np.exp(-distance_to(sky) / GLOW_REACH)[..., None]

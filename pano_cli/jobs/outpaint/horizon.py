@@ -1,55 +1,86 @@
-"""A photo's pitch, from a small network and from how its vertical lines converge."""
+"""A photo's pitch and roll, from a small network and from its upright lines and its horizon."""
 
 import math
+from dataclasses import replace
 
-import cv2
 import numpy as np
 
+from pano_cli.jobs.find.classes import GROUND, SKY, UPRIGHT
+from pano_cli.jobs.find.scene import classify
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
+from pano_cli.jobs.vanishing import Circles
 from pano_cli.pixels.channels import to_rgb8
-from pano_cli.runtime import Model
+from pano_cli.runtime import Model, load_model
 from pano_cli.sphere.charts import Perspective
+from pano_cli.sphere.resample import resize
 from pano_cli.sphere.rotation import Aim, unit
 
-STEP = 0.5  # degrees
-UNSURE = 16  # degrees of spread at which an estimate is halved
-LINE_SIDE = 480
-LINE_TOLERANCE = math.radians(1.2)
-LINE_WEIGHT = 6.0  # in log-probability, for each picture height of line that agrees
+STEP, MOST_ROLL = 0.5, 15  # degrees
+UNSURE = 16  # degrees of spread at which an estimate of pitch is halved
+LINE_TOLERANCE = math.radians(1.0)
+LINE_WEIGHT = 6.0  # in log-probability, for each radian of line that agrees
+ROLL_COST = 1.8  # in log-probability, for the log of one more than the degrees: most photos are nearly level
+UPRIGHT_ENOUGH = 0.55  # the sine of a line's lean
+SKYLINE_SIDE, BARE, STRAIGHT = (
+    288,
+    12,
+    1.5,
+)  # pixels: of the photo, of things on the horizon, and of its bends
+OPEN_SHARE, HORIZON_WORTH = 0.5, 2  # of the photo's width; and beside another line as long
 
 
-def estimate_pitch(photo: Photo, model: Model) -> float:
-    """`photo`'s chart has its roll, but neither yaw nor pitch."""
-    assert model.size
-    chart = photo.chart
-    photo = photo.reduced(chart.least_density * min(1, LINE_SIDE / max(chart.width, chart.height)))
-    pixels, known = lay_out([photo], Perspective(*model.size, model.assumes["fov"]))  # one scale for every photo
-    rgb = to_rgb8(pixels)
-    scores = sum(model(rgb[:, ::way], ~known[:, ::way])["pitch"] for way in (1, -1)) / 2
-    steepest = model.assumes["steepest"]
+def estimate_aim(photo: Photo, model: Model, roll: float | None) -> Aim:
+    """`photo`'s chart is not aimed. A `roll` that is given is kept."""
+    rolls = np.arange(-MOST_ROLL, MOST_ROLL + STEP, STEP) if roll is None else np.array([roll])
+    steepest, lines = model.assumes["steepest"], photo.lines()
     pitches = np.arange(-steepest, steepest + STEP, STEP)
-    belief = np.interp(pitches, np.linspace(-steepest, steepest, np.size(scores)), scores)
-    belief += LINE_WEIGHT * _vertical_support(photo, pitches)
+    by_lines = np.array(
+        [LINE_WEIGHT * _support(lines, pitches, one) - ROLL_COST * math.log1p(abs(one)) for one in rolls]
+    )
+    if (horizon := _open_horizon(photo, model.device)) is not None:
+        by_lines += [LINE_WEIGHT * horizon.upright_support(_ups(pitches, one), LINE_TOLERANCE) for one in rolls]
+    best = 0 if roll is not None else int((by_lines + _belief(photo, 0, pitches, model)).max(1).argmax())
+    belief = by_lines[best] + _belief(photo, float(rolls[best]), pitches, model)
     mass = np.cumsum(np.exp(belief - belief.max()))
     low, middle, high = pitches[np.searchsorted(mass, mass[-1] * np.array([0.16, 0.5, 0.84]))]
     # A picture that gives nothing away, such as a close-up, is better taken as level.
-    return round(float(middle / (1 + ((high - low) / UNSURE) ** 4)), 1)
+    return Aim(0, round(float(middle / (1 + ((high - low) / UNSURE) ** 4)), 1), float(rolls[best]))
 
 
-def _vertical_support(photo: Photo, pitches: np.ndarray) -> np.ndarray:
-    """For each pitch, the length of the line segments that would then be vertical."""
-    found = cv2.createLineSegmentDetector().detect(cv2.cvtColor(to_rgb8(photo.pixels), cv2.COLOR_RGB2GRAY))[0]
-    if found is None:
-        return np.zeros(len(pitches))
-    x0, y0, x1, y1 = found.reshape(-1, 4).T
-    lengths = np.hypot(x1 - x0, y1 - y0) / photo.chart.height
-    steep = (np.abs(y1 - y0) > 1.5 * np.abs(x1 - x0)) & (lengths > 0.03)
-    normals = unit(np.cross(photo.chart.rays(x0, y0), photo.chart.rays(x1, y1), axis=0)[:, steep])
-    # A hand-held camera is also rolled a little, which must not be read as pitch.
-    support = []
-    for roll in np.arange(-4, 4.1, 0.5):
-        ups = Aim(0, 0, roll).matrix.T @ np.stack(
-            [0 * pitches, np.cos(np.radians(pitches)), np.sin(np.radians(pitches))]
-        )
-        support.append(np.exp(-((ups.T @ normals / LINE_TOLERANCE) ** 2) / 2) @ lengths[steep] - 0.02 * roll**2)
-    return np.max(support, 0)
+def _belief(photo: Photo, roll: float, pitches: np.ndarray, model: Model) -> np.ndarray:
+    """The network's log-probabilities. It sees every photo at one scale."""
+    assert model.size
+    rolled = replace(photo, chart=replace(photo.chart, aim=Aim(roll=roll)))
+    pixels, known = lay_out([rolled], Perspective(*model.size, model.assumes["fov"]))
+    rgb = to_rgb8(pixels)
+    scores = sum(model(rgb[:, ::way], ~known[:, ::way])["pitch"] for way in (1, -1)) / 2
+    return np.interp(pitches, np.linspace(pitches[0], pitches[-1], np.size(scores)), scores)
+
+
+def _ups(pitches: np.ndarray, roll: float) -> np.ndarray:
+    """[3, pitch], as the camera sees them."""
+    return Aim(roll=roll).matrix.T @ np.stack([0 * pitches, np.cos(np.radians(pitches)), np.sin(np.radians(pitches))])
+
+
+def _support(lines: Circles, pitches: np.ndarray, roll: float) -> np.ndarray:
+    ups = _ups(pitches, roll)
+    pointing = lines.pointing(ups, LINE_TOLERANCE)
+    # A lone level line may be any edge, so it tells the roll but not the pitch.
+    level = lines.upright_support(ups, LINE_TOLERANCE) - pointing @ lines.lengths
+    return pointing @ (lines.lengths * (np.abs(lines.normals[1]) < UPRIGHT_ENOUGH)) + level.max()
+
+
+def _open_horizon(photo: Photo, device: str) -> Circles | None:
+    """Where sky meets sea or plain in a straight line. A shore may have the stronger edge, and need not be level."""
+    chart = photo.chart.scaled(SKYLINE_SIDE / max(photo.chart.width, photo.chart.height))
+    rgb = to_rgb8(resize(photo.reduced(chart.density).pixels, chart.width, chart.height))
+    heights = classify(rgb, None, load_model("scene", None, device)).sum(0)  # [column, class]
+    columns = np.flatnonzero((heights[:, UPRIGHT] < BARE) & (heights[:, [SKY, GROUND]].min(1) > BARE))
+    if len(columns) < OPEN_SHARE * chart.width:
+        return None
+    rows = heights[columns, SKY] - 0.5
+    if np.median(np.abs(rows - (straight := np.polyval(np.polyfit(columns, rows, 1), columns)))) > STRAIGHT:
+        return None
+    left, right = unit(chart.rays(columns[[0, -1]].astype(np.float32), straight[[0, -1]].astype(np.float32))).T
+    normal = np.cross(left, right)[:, None]
+    return Circles(unit(normal), HORIZON_WORTH * np.linalg.norm(normal, axis=0), (left + right)[:, None])

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 MOST_SITES = 240
-SOFTNESS = 0.03  # radians; finer changes along the edge are averaged
+SOFTNESS = 0.06  # radians; finer changes along the edge are averaged
 STRIDE = 2  # cells between those that are worked out
 
 

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from pano_cli.jobs.vanishing import Circles
 from pano_cli.pixels.box import Box
-from pano_cli.pixels.channels import colour_of, has_alpha, quantise, to_depth, transparent
+from pano_cli.pixels.channels import colour_of, has_alpha, quantise, to_depth, to_rgb8, transparent
 from pano_cli.sphere.charts import Chart, Equirect
 from pano_cli.sphere.resample import LIGHT, reproject, resize
 
+LINE_SIDE, SHORTEST_LINE = 480, 1.6  # pixels, and degrees
 COARSE = Equirect.whole(256)
 OVERLAP_FADE = 0.04  # radians over which one photo gives way to the next
 
@@ -35,6 +37,10 @@ class Photo:
         if valid is not None and chart is not self.chart:
             valid = resize(valid.view(np.uint8) * np.uint8(255), chart.width, chart.height) == 255
         return Photo(pixels, chart, valid)
+
+    def lines(self) -> Circles:
+        small = self.reduced(self.chart.least_density * min(1, LINE_SIDE / max(self.chart.width, self.chart.height)))
+        return Circles.seen([(cv2.cvtColor(to_rgb8(small.pixels), cv2.COLOR_RGB2GRAY), small.chart)], SHORTEST_LINE)
 
     def drawn_on(self, target: Chart) -> np.ndarray:
         interp = LIGHT if self.pixels.dtype == np.float32 else "cubic"

@@ -10,12 +10,14 @@ from pano_cli.errors import PanoError
 from pano_cli.jobs.inpaint import inpaint
 from pano_cli.jobs.inpaint.holes import find_holes
 from pano_cli.jobs.inpaint.wide_holes import is_wide
-from pano_cli.jobs.outpaint.band import build_band
+from pano_cli.jobs.outpaint.band import Band
 from pano_cli.jobs.outpaint.caps import build_cap
 from pano_cli.jobs.outpaint.forecast import GRID, generate, predict_forecast
+from pano_cli.jobs.outpaint.layout import find_layout
 from pano_cli.jobs.outpaint.mosaic import Photo, bounds, either_side, evenly_exposed, lay_out
 from pano_cli.jobs.outpaint.plate import clean_plates
-from pano_cli.jobs.outpaint.render import render
+from pano_cli.jobs.outpaint.render import meet_the_sky, render
+from pano_cli.jobs.outpaint.walls import Walls
 from pano_cli.pixels.channels import alike, full_scale, quantise, to_rgb8
 from pano_cli.pixels.light import LightCurve
 from pano_cli.runtime import Model, load_model
@@ -89,12 +91,15 @@ def _surroundings(photos: list[Photo], model: Model | None, sphere: Equirect, se
         made = generate(to_rgb8(pixels), known, model)["completed"] * (full_scale(dtype) / 255)
         rgb = reproject(made, Equirect(*made.shape[1::-1]), sphere)
     else:
-        photos, classes = clean_plates(photos, GRID, model.device if model else "cpu", seed)
-        pixels, known = lay_out(photos, size)
-        forecast, rng = predict_forecast(to_rgb8(pixels), known, classes, model), np.random.default_rng(seed)
-        band = build_band(forecast, rng)
-        caps = [build_cap(forecast, band, sign, rng) for sign in (1, -1)]
-        rgb = resize(
-            render(photos, forecast, band, caps, min(sphere.width, WIDEST_PAINTED)), sphere.width, sphere.height
-        )
+        plates, classes = clean_plates(photos, GRID, model.device if model else "cpu", seed)
+        pixels, known = lay_out(plates, size)
+        forecast = predict_forecast(to_rgb8(pixels), known, classes, model)
+        rng = np.random.default_rng(seed)
+        layout = find_layout(plates, forecast, classes)
+        band = Walls(forecast, layout.room) if layout.room else Band(forecast)
+        band.build(rng)
+        caps = [build_cap(forecast, band, layout, sign, rng) for sign in (1, -1)]
+        rgb = render(plates, layout, band, caps, min(sphere.width, WIDEST_PAINTED))
+        meet_the_sky(rgb, photos, forecast)
+        rgb = resize(rgb, sphere.width, sphere.height)
     return (rgb if rgb.dtype == dtype else quantise(rgb, dtype))[..., :channels]

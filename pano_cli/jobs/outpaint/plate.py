@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from pano_cli.jobs.find.classes import CLASSES, SUBJECT, SURFACES
+from pano_cli.jobs.find.classes import CLASSES, SKY, SUBJECT, SURFACES
 from pano_cli.jobs.find.scene import classify
 from pano_cli.jobs.inpaint import inpaint
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
@@ -19,6 +19,7 @@ from pano_cli.sphere.resample import reproject, resize
 SIDES = 288, 160  # that a photo is classified at: a large subject is known only when seen whole
 SPHERE = Equirect.whole(640)
 SURE, LIKELY = 0.5, 0.15  # the network's belief that starts a subject, and that carries it on
+OPEN_SKY = 0.7
 MARGIN = 0.015  # of the photo's long side
 SLIMMEST = 11  # pixels at the larger of those sizes, margin included: posts and specks are not worth a repair
 MOST_REMOVED = 0.7  # of a photo; the rest would be too little to repair it from
@@ -42,6 +43,15 @@ def clean_plates(photos: Sequence[Photo], grid: Equirect, device: str, seed: int
     return plates, classes
 
 
+def _hanging(sky: np.ndarray) -> np.ndarray:
+    """Branches and eaves that reach into the sky from outside the frame. A copy of one would float."""
+    solid = sky < OPEN_SKY
+    floor = solid & (np.arange(len(sky))[:, None] > 0.8 * len(sky))
+    standing = parts_holding(solid, floor) if floor.any() else solid
+    hanging = solid & ~standing
+    return hanging & parts_holding(solid, hanging & (sky < 1 - OPEN_SKY))
+
+
 def _without_subjects(photo: Photo, device: str, seed: int) -> tuple[Photo, np.ndarray]:
     long_side, model = max(photo.chart.width, photo.chart.height), load_model("scene", None, device)
     charts = [photo.chart.scaled(side / long_side) for side in SIDES]
@@ -49,6 +59,7 @@ def _without_subjects(photo: Photo, device: str, seed: int) -> tuple[Photo, np.n
     views = [to_rgb8(resize(photo.pixels, chart.width, chart.height)) for chart in charts]
     near, whole = (cv2.resize(classify(view, None, model), size) for view in views)
     classes, belief = (near + whole) / 2, np.maximum(near, whole)[..., SUBJECT]
+    belief[_hanging(near[..., SKY])] = 1
     for least in (LIKELY, 2 * LIKELY, SURE):  # as generously as leaves something to repair from
         subjects = without_gaps(distance_to(parts_holding(belief > least, belief > SURE)) < MARGIN * SIDES[0])
         if subjects.mean() < MOST_REMOVED:

@@ -7,21 +7,25 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from pano_cli.jobs.outpaint import outline
 from pano_cli.jobs.outpaint.band import Band
 from pano_cli.jobs.outpaint.caps import Cap
 from pano_cli.jobs.outpaint.collar import COLLAR, reflect_outward
 from pano_cli.jobs.outpaint.forecast import GRID, Forecast
+from pano_cli.jobs.outpaint.layout import Layout
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
 from pano_cli.jobs.outpaint.piece import Piece
+from pano_cli.jobs.outpaint.walls import Walls
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.channels import full_scale, with_colour
-from pano_cli.pixels.filters import dilate, distance_to, sharpen
-from pano_cli.sphere.charts import Equirect
+from pano_cli.pixels.filters import blur_where, dilate, distance_to, nearest_true, sharpen, smooth_fill
 from pano_cli.sphere.resample import reproject, resize
 
-FADE = 4  # cells over which the band gives way to a cap of its own colour
-MOTTLE = 0.04  # of the brightness, at the finest scale
-UNLIKE = 20  # colour levels between them at which that fade is halved
+FINER, LEAST_FINENESS = 1.5, 12  # the photo is kept finer than the result, since pieces are enlarged; pixels a cell
+ALIASING = 1.3  # how much a piece may shrink its texture unfiltered
+SHARPENING = (1, 1.6), (0.6, 1.5)  # from one stretch to the other, and the amounts
+MOST_GRAIN = 1.2
+OPEN_SKY, MEETING = 0.8, 10  # the belief in sky, and half-cells over which a step at the frame fades
 
 
 def _enlarged(maps: np.ndarray, zoom: int) -> np.ndarray:
@@ -33,9 +37,8 @@ class Texture:
 
     def __init__(self, photos: Sequence[Photo], forecast: Forecast, zoom: int, width: int) -> None:
         self.box, self.zoom = Box.around(dilate(forecast.known, COLLAR + 2)), zoom
-        self.finest = max(
-            1, min(math.ceil(max(photo.chart.density for photo in photos) / GRID.density), max(round(1.5 * zoom), 12))
-        )
+        available = math.ceil(max(photo.chart.density for photo in photos) / GRID.density)
+        self.finest = min(available, max(round(FINER * zoom), LEAST_FINENESS))
         self.enlargement = width / GRID.width / self.finest  # from the photo to the finished panorama
         pixels, known = lay_out(photos, GRID.crop(*self.box.rectangle).scaled(self.finest))
         # Whole numbers are faster, but only bytes have all the operations that painting needs.
@@ -71,7 +74,7 @@ class Texture:
         if lack > 0 and len(tile) >= 16:
             grain = tile - cv2.blur(tile, (3, 3))
             limit = 2 * np.abs(grain).mean()  # a crack or a twig would be seen to repeat
-            grain = min(2 * lack, 1.2) * grain.clip(-limit, limit)
+            grain = min(2 * lack, MOST_GRAIN) * grain.clip(-limit, limit)
             row = cv2.copyMakeBorder(grain, 0, len(tile), 0, max(len(canvas) - len(tile), 0), cv2.BORDER_REFLECT)
             for top in range(0, len(canvas), len(row)):
                 strip = canvas[top : top + len(row)]
@@ -84,21 +87,37 @@ class Texture:
             return
         part = slice(max(rows[0] - 1, 0), rows[-1] + 2)
         canvas = canvas[part.start * zoom : part.stop * zoom]
-        halvings = max(0, math.ceil(2 * math.log2(self.finest * piece.scale / self.zoom / 1.3))) / 2
+        halvings = max(0, math.ceil(2 * math.log2(self.finest * piece.scale / self.zoom / ALIASING))) / 2
         fineness = max(1, round(self.finest / 2**halvings))
         sources = (piece.sources[part] + 0.5 - np.array([self.box.left, self.box.top], np.float32)) * fineness - 0.5
         border = cv2.BORDER_WRAP if self.box.width == GRID.width else cv2.BORDER_REPLICATE
         pixels = cv2.remap(self.at(fineness), _enlarged(sources, zoom), None, cv2.INTER_CUBIC, None, border)
         if (stretch := self.enlargement / piece.scale) > 1:  # enlarging softens
-            sharpen(pixels, min(1.5 * (stretch - 0.6), 1.5))
+            sharpen(pixels, np.interp(stretch, *SHARPENING))
         self.tone(piece.correction[part], pixels, zoom)
         opacity = _enlarged(piece.opacity[part], zoom)
         cv2.blendLinear(pixels, canvas, opacity, 1 - opacity, canvas)
 
 
-def render(photos: Sequence[Photo], forecast: Forecast, band: Band, caps: Sequence[Cap], width: int) -> np.ndarray:
+def meet_the_sky(panorama: np.ndarray, photos: Sequence[Photo], forecast: Forecast) -> None:
+    """In place. In a smooth sky the least step would show the frame, as would a sun that the frame cuts."""
+    chart = GRID.scaled(2)
+    pixels, known = lay_out(photos, chart)
+    edge = known & dilate(~known, 1) & (_enlarged(smooth_fill(forecast.sky, forecast.known), 2) > OPEN_SKY)
+    if edge.any():
+        step = with_colour(pixels).astype(np.float32) - resize(panorama, chart.width, chart.height)
+        near = cv2.GaussianBlur(blur_where(step, edge, 1)[nearest_true(edge)], (0, 0), 1)
+        apart = distance_to(edge)[..., None]
+        far = cv2.GaussianBlur(near * (apart < 3 * MEETING), (0, 0), MEETING / 2)
+        tone = (far + (near - far) * np.exp(-apart / 3)) * np.exp(-((apart / MEETING) ** 2))
+        depth = cv2.CV_8U if panorama.dtype == np.uint8 else cv2.CV_32F
+        cv2.add(panorama, cv2.resize(tone, panorama.shape[1::-1]), panorama, dtype=depth)
+
+
+def render(photos: Sequence[Photo], layout: Layout, band: Band, caps: Sequence[Cap], width: int) -> np.ndarray:
     """An RGB panorama: bytes from 8-bit photos, and otherwise float32 on the photos' scale."""
     # Pieces are stretched unevenly, so a small panorama is painted larger and averaged down.
+    forecast = band.forecast
     zoom = max(4, math.ceil(width / GRID.width))
     texture, sphere = Texture(photos, forecast, zoom, width), GRID.scaled(zoom)
     front = texture.plain(forecast.colour, zoom)
@@ -116,34 +135,22 @@ def render(photos: Sequence[Photo], forecast: Forecast, band: Band, caps: Sequen
             texture.paint(piece, canvas[piece.box.scaled(cap_zoom).slices], cap_zoom)
         texture.tone(cap.tone, canvas, cap_zoom)
         texture.add_grain(cap, canvas)
-        if cap.chart.aim.pitch < 0 and not cap.pieces:
-            canvas = cv2.multiply(canvas, cv2.merge([_mottle(len(canvas))] * 3), dtype=texture.depth)
+        if cap.pattern:
+            gains = np.broadcast_to(np.atleast_3d(cap.pattern(cap.chart.scaled(cap_zoom))), canvas.shape)
+            canvas = cv2.multiply(canvas, gains.astype(np.float32), dtype=texture.depth)
         half = Box(top, 0, sphere.height // 2, sphere.width)
         reproject(canvas, cap.chart.scaled(cap_zoom), sphere.crop(*half.rectangle), out=behind[half.slices])
-    opacity = resize(_band_opacity(band, front, behind, texture.levels_per_byte), sphere.width, sphere.height).clip(
-        0, 1
+    if isinstance(band, Walls):
+        shading = cv2.merge([outline.corner_shading(band.room, sphere)] * 3)
+        share = outline.wall_opacity(band.room, sphere, with_top=True)
+        cv2.blendLinear(
+            cv2.multiply(texture.plain(band.bare, zoom), shading, dtype=texture.depth), behind, share, 1 - share, behind
+        )
+    opacity = cv2.resize(
+        outline.band_opacity(band, front, behind, texture.levels_per_byte), (sphere.width, sphere.height)
     )
+    if layout.room or layout.run is not None:
+        room = layout.room
+        zone = outline.wall_opacity(room, sphere, not room.is_street) if room else outline.far_opacity(sphere)
+        opacity *= np.maximum(zone, outline.photo_opacity(forecast.known, sphere))
     return resize(cv2.blendLinear(front, behind, opacity, 1 - opacity, front), width, width // 2)
-
-
-def _mottle(side: int) -> np.ndarray:
-    """Gains near 1 for a ground that the photo does not show: as uneven at every scale as asphalt or carpet is."""
-    rng = np.random.default_rng(0)
-    total: np.ndarray = np.zeros((8, 8), np.float32)
-    while len(total) < side:
-        finer = min(2 * len(total), side)
-        total = cv2.resize(total, (finer, finer), interpolation=cv2.INTER_CUBIC)
-        total = cv2.scaleAdd(rng.standard_normal(total.shape, np.float32), MOTTLE * (finer / side) ** 0.25, total)
-    return 1 + total
-
-
-def _band_opacity(band: Band, front: np.ndarray, behind: np.ndarray, levels_per_byte: np.float32) -> np.ndarray:
-    """Sky fades into sky and ground into ground, but a wall or a roof ends in a clean edge: a fade would be fog."""
-    fine = Equirect.whole(4 * GRID.width)
-    wrapped = np.tile(band.filled, 3)
-    depth = cv2.GaussianBlur(distance_to(~wrapped) - distance_to(wrapped), (0, 0), 1.2)
-    depth = _enlarged(depth, 4)[:, fine.width : 2 * fine.width]
-    difference = cv2.absdiff(*(resize(image, fine.width, fine.height) for image in (front, behind)))
-    unlike = cv2.GaussianBlur(np.maximum.reduce(cv2.split(difference)) / levels_per_byte, (0, 0), 2)
-    softness = FADE / (1 + (unlike / UNLIKE) ** 4) + 0.3
-    return np.clip((depth - 1.5) / softness, 0, 1)

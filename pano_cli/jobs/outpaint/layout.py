@@ -1,0 +1,58 @@
+"""What kind of place a photo shows: a room, a street, a road, or none of these."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pano_cli.jobs.outpaint.forecast import PITCHES, Forecast
+from pano_cli.jobs.outpaint.mosaic import Photo
+from pano_cli.jobs.outpaint.room import Room, find_room, zones
+from pano_cli.jobs.outpaint.runs import FROM_HORIZON, find_run
+from pano_cli.pixels.filters import dilate
+from pano_cli.sphere.charts import Perspective
+
+INDOOR_ODDS = 2.7  # by which a ceiling must be likelier than sky
+GREENER, OVERGROWN = 4, 0.5  # colour levels, and a share above the horizon: dense leaves look like a dim ceiling
+UP, BUILT = np.array([[0], [1], [0]]), 1.0  # radians of upright line that nature seldom has
+CLEAR_OF_WALLS = 1.5  # degrees
+
+
+@dataclass(frozen=True)
+class Layout:
+    indoors: bool
+    camera: Perspective | None = None
+    room: Room | None = None
+    run: float | None = None  # the bearing of a road
+    is_built: bool = False
+
+    @property
+    def yaw(self) -> float:
+        """What the floor's and the ceiling's patterns are square to."""
+        return self.room.yaw if self.room else 0
+
+    def beyond_walls(self, sign: int) -> np.ndarray | bool:
+        """The cells that are a room's ceiling (1) or floor (-1) by their place, whatever they look like."""
+        return zones(self.room)[sign > 0] < -CLEAR_OF_WALLS if self.room and self.indoors else False
+
+    def band_zone(self, known: np.ndarray) -> np.ndarray:
+        """The cells in which the band may show."""
+        zone = np.broadcast_to((-90 if self.run is None else -FROM_HORIZON) < PITCHES, known.shape)
+        if self.room:
+            above, below = zones(self.room)
+            zone = (above > 0) & ((below > 0) | self.room.is_street)
+        return zone | dilate(known, 2)
+
+
+def find_layout(photos: Sequence[Photo], forecast: Forecast, classes: np.ndarray) -> Layout:
+    """Boxes and roads are for a lone photo: several, or a partial panorama, leave less to make up."""
+    # Even where the network sees neither, which of the two it would sooner believe tells indoors from outdoors.
+    indoors = bool((forecast.ceiling - INDOOR_ODDS * forecast.sky)[PITCHES[:, 0] > 0].sum() > 0)
+    red, green, blue = forecast.colour[forecast.known & (PITCHES > 0)].T
+    indoors &= bool(((green > red + GREENER) & (green > blue + 2 * GREENER)).sum() <= OVERGROWN * len(green))
+    if len(photos) > 1 or not isinstance(camera := photos[0].chart, Perspective):
+        return Layout(indoors)
+    lines = photos[0].lines()
+    room = find_room(lines, classes, forecast.known, not indoors)
+    is_built = bool(lines.pointing(UP)[0] @ lines.lengths > BUILT)
+    return Layout(indoors, camera, room, None if indoors else find_run(forecast, camera), is_built)

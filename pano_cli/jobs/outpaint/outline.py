@@ -1,0 +1,96 @@
+"""Where the band ends, and the caps show."""
+
+import cv2
+import numpy as np
+
+from pano_cli.jobs.outpaint.band import COLOUR, SKY, Band
+from pano_cli.jobs.outpaint.collar import COLLAR
+from pano_cli.jobs.outpaint.forecast import GRID, LEAFY, PITCHES, is_leaf_coloured
+from pano_cli.jobs.outpaint.room import Room
+from pano_cli.jobs.outpaint.unseen import fractal
+from pano_cli.jobs.outpaint.walls import Walls
+from pano_cli.pixels.filters import dilate, distance_to, local_contrast, nearest_true, parts_holding
+from pano_cli.sphere.charts import Equirect
+from pano_cli.sphere.resample import resize
+
+ZOOM = 4
+FINE = GRID.scaled(ZOOM)
+CELL = 360 / GRID.width  # degrees
+# In cells.
+FADE, SHARPEST_FADE, INSET = 4, 0.3, 1.5
+RAGGED, CROWN = 2.5, 5  # how far the edge of leaves or cloud wanders, and the radius by which a tree's top is rounded
+ROAD_FROM, ROAD_FADE, PHOTO_FADE = 1.5, 2.5, 2  # below the horizon; and round the photo, where a cap may run up to it
+SKIRTING = 0.08  # of the camera's height
+UNLIKE = 20  # colour levels between band and cap at which the fade is halved
+
+
+def band_opacity(band: Band, front: np.ndarray, behind: np.ndarray, levels_per_byte: np.float32) -> np.ndarray:
+    """On `FINE`. Sky fades into sky and ground into ground, but a wall or a roof ends in a clean edge, and a tree in
+    a ragged one: a fade would be fog."""
+    wrapped = np.tile(band.filled, 3)
+    depth = cv2.GaussianBlur(distance_to(~wrapped) - distance_to(wrapped), (0, 0), 1.2)
+    depth = _fine(depth)[:, FINE.width : 2 * FINE.width]
+    difference = cv2.absdiff(*(resize(image, FINE.width, FINE.height) for image in (front, behind)))
+    unlike = cv2.GaussianBlur(np.maximum.reduce(cv2.split(difference)) / levels_per_byte, (0, 0), 2)
+    colour, above = band.maps[..., COLOUR].copy(), band.filled & (PITCHES > 0)
+    sky = band.maps[..., SKY] * above
+    open_sky = (distance_to(band.filled & (sky < 0.5)) / 2 - 1).clip(0, 1) * (PITCHES > 0)
+    leaves = (above & (local_contrast(colour) > LEAFY) & is_leaf_coloured(colour) & (sky < 0.5)).astype(np.float32)
+    crowns = 1 - cv2.GaussianBlur(leaves, (0, 0), CROWN) / (
+        cv2.GaussianBlur(above * np.float32(1), (0, 0), CROWN) + 1e-3
+    )
+    leaves = cv2.GaussianBlur(leaves, (0, 0), 1.5)
+    free = np.minimum(distance_to(band.forecast.known) / 3, 1)  # the photo's own edge stays covered
+    if isinstance(band, Walls) and not band.room.is_street:  # all is one wall
+        return np.clip((depth - INSET) / (_fine(FADE * free) + SHARPEST_FADE), 0, 1)
+    noise = fractal(FINE.height, FINE.width, -0.5, np.random.default_rng(0), 32)
+    wander = _fine(np.minimum(2 * leaves + open_sky, 1) * free) * RAGGED * np.abs(noise / noise.std())
+    depth -= wander + _fine(2 * leaves * crowns * free * CROWN)
+    softness = np.maximum(FADE / (1 + (unlike / UNLIKE) ** 4), _fine(FADE * open_sky)) + SHARPEST_FADE
+    opacity = np.clip((depth - INSET) / softness, 0, 1)
+    return opacity * (1 - _fine(cv2.GaussianBlur(_out_of_place(band, sky, free), (0, 0), 0.7)))
+
+
+def _out_of_place(band: Band, sky: np.ndarray, free: np.ndarray) -> np.ndarray:
+    """Where the band has something that the open sky should not."""
+    solid, known = band.filled & (sky < 0.5), band.forecast.known
+    floating = solid & ~parts_holding(solid, solid & ((PITCHES < 0) | band.fixed))
+    mirrored = ~known & (distance_to(known) <= COLLAR + 1) & (sky[nearest_true(known)] > 0.5) & dilate(solid, 1)
+    mirrored[np.flatnonzero(known.any(1))[0] + COLLAR :] = False  # a roof, upside down over the frame
+    unwanted = np.maximum(dilate(floating, 2) * free * (sky.max() > 0.5), mirrored)
+    if band.forecast.sky_colour is None:
+        return unwanted
+    return np.maximum(unwanted, (distance_to(solid) - 1).clip(0, 1))  # a copy's sky still has traces of the glare
+
+
+def _fine(maps: np.ndarray) -> np.ndarray:
+    return cv2.resize(maps, None, fx=ZOOM, fy=ZOOM)
+
+
+def _bearings(sphere: Equirect) -> tuple[np.ndarray, np.ndarray]:
+    yaws = (np.arange(sphere.width, dtype=np.float32) + 0.5) / sphere.width * 2 * np.pi - np.pi
+    return yaws, 90 - (np.arange(sphere.height, dtype=np.float32)[:, None] + 0.5) / sphere.height * 180
+
+
+def wall_opacity(room: Room, sphere: Equirect, with_top: bool) -> np.ndarray:
+    """1 on the walls, with straight edges a pixel or two soft."""
+    above, below = (margin.astype(np.float32) for margin in room.margins(*_bearings(sphere)))
+    return np.clip((np.minimum(above, below) if with_top else above) * (sphere.period / 720) + 0.5, 0, 1)
+
+
+def corner_shading(room: Room, sphere: Equirect) -> np.ndarray:
+    """Gains for a bare wall: a skirting board, and less light toward the floor and the ceiling."""
+    yaws, pitches = _bearings(sphere)
+    heights = np.tan(np.radians(pitches)) * room.walls_at(yaws)[1].astype(np.float32)
+    levels = -1, SKIRTING - 1.01, SKIRTING - 1, SKIRTING - 0.99, -0.4, 0.6 * room.ceiling, room.ceiling
+    return np.interp(heights, levels, (0.7, 0.8, 0.6, 0.92, 1, 1, 0.88)).astype(np.float32)
+
+
+def far_opacity(sphere: Equirect) -> np.ndarray:
+    """1 down to where a road, and what lies beside it, takes over."""
+    return np.clip((_bearings(sphere)[1] / CELL + ROAD_FROM) / ROAD_FADE + 1, 0, 1)
+
+
+def photo_opacity(known: np.ndarray, sphere: Equirect) -> np.ndarray:
+    near = np.clip(1.5 - cv2.GaussianBlur(distance_to(known), (0, 0), 0.8) / PHOTO_FADE, 0, 1)
+    return cv2.resize(near, (sphere.width, sphere.height))

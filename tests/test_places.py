@@ -1,0 +1,73 @@
+"""Outpainting of rooms, roads and tilted photos, against scenes that are known exactly."""
+
+import cv2
+import numpy as np
+import pytest
+from pictures import camera, contrast, degrees_between, directions, landscape, load, noise, ray, real, save
+
+from pano_cli.jobs.outpaint.forecast import GRID
+from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
+from pano_cli.jobs.outpaint.room import find_room
+from pano_cli.sphere.charts import Perspective
+
+
+def rolled(rays, degrees):
+    """What a level camera sees when it is turned clockwise."""
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return rays @ np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+
+
+@pytest.mark.parametrize("roll", [-7, 0, 5])
+def test_roll_is_estimated_from_upright_lines(pano, roll):
+    rays = rolled(camera(480, 360, 70), roll)
+    posts = (np.degrees(np.arctan2(rays[..., 0], rays[..., 2])) % 17 < 2) & (np.abs(rays[..., 1] - 0.1) < 0.3)
+    save("in.png", np.where(posts[..., None], np.uint8(40), landscape(rays)))
+    assert pano("outpaint in.png --fov 70 --json").records[0]["photos"][0]["roll"] == pytest.approx(roll, abs=1)
+    assert pano("outpaint in.png --fov 70 --pitch 0 --json -o level.png").records[0]["photos"][0]["roll"] == 0
+
+
+def test_a_road_runs_under_the_camera_and_behind_it_and_nowhere_else(pano):
+    def scene(rays):
+        on_road = (np.abs(rays @ ray(95, 0)) < -0.7 * rays[..., 1])[..., None]
+        grass = np.where(rays[..., 1:2] < 0, landscape(rays) * (0.5, 1, 0.5), landscape(rays))
+        return np.where(on_road, 140 + 12 * noise(rays, 150)[..., None], grass).astype(np.uint8), on_road[..., 0]
+
+    save("in.png", scene(camera(480, 360, 75))[0])
+    pano("outpaint in.png --fov 75 --pitch 0 -o out.png")
+    rays, grey = directions(512), np.ptp(load("out.png"), axis=2) < 25
+    low = rays[..., 1] < -0.15
+    assert (grey == scene(rays)[1])[low].mean() > 0.93
+
+
+@pytest.mark.parametrize(("yaw", "ahead", "right"), [(-30, 4.0, 2.5), (-40, 2.5, 3.5)])
+def test_a_rooms_walls_are_found_where_they_are(yaw, ahead, right):
+    def room(rays):
+        """Each ray's height where it meets a wall, with the floor at -1 and the ceiling at 0.8."""
+        return rays[..., 1] / np.maximum(rays @ ray(yaw, 0) / ahead, rays @ ray(yaw + 90, 0) / right).clip(1e-3)
+
+    heights = room(camera(640, 480, 80))
+    pixels = np.uint8(60 + 60 * (np.digitize(heights, (-1, -0.85, -0.4, 0.6, 0.8)) % 3))[..., None].repeat(3, 2)
+    photo, heights = Photo(pixels, Perspective(640, 480, 80)), room(directions(GRID.width))
+    classes = np.dstack([0 * heights, heights > 0.8, heights < -1, np.abs(heights + 0.1) <= 0.9, 0 * heights])
+    found = find_room(photo.lines(), classes.astype(np.float32), lay_out([photo], GRID)[1], is_street=False)
+    assert found.yaw == pytest.approx(yaw, abs=1) and found.ceiling == pytest.approx(0.8, rel=0.2)
+    assert found.distances[:2] == pytest.approx([ahead, right], rel=0.2)
+
+
+def test_a_photo_of_a_wall_alone_gets_a_sky_and_a_textured_ground(pano):
+    save("whole.png", real("courtyard"))
+    pano("convert whole.png --to view --yaw 40 --pitch 8 --fov 25 --size 300 -o photo.png")
+    pano("outpaint photo.png --pitch 0 --size 1024 -o out.png")
+    sphere = load("out.png")
+    assert contrast(sphere)[-120:-40].mean() > 2 and sphere[:60].mean() > sphere[-60:].mean()
+
+
+def test_the_frame_does_not_show_in_a_sky_with_glare(pano):
+    rays = camera(480, 360, 70)
+    glare = 110 * np.exp(-degrees_between(rays, ray(22, 14)) / 14) - 25 * (1 - rays[..., 2]) / 0.25
+    land = landscape(rays)
+    save("in.png", (land * 0.6 + glare[..., None] * (land[..., 2:] > 200)).clip(0, 255).astype(np.uint8))
+    pano("outpaint in.png --fov 70 --pitch 0 --size 1024 -o out.png")
+    sky = cv2.blur(load("out.png")[120:200].astype(np.float32), (3, 3))
+    assert np.abs(sky[:, 590:630] - sky[:, 593:633]).max() < 6
+    assert sky[-20:, 570:580].mean() > 30 + max(sky[-20:, :400].mean((0, 2)).max(), sky[-20:, 750:].mean((0, 2)).max())
