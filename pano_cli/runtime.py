@@ -109,6 +109,7 @@ class Model:
             raise PanoError(f"{self.path} is a model for {self.task}, not for {task}")
         height, width = [foreign_models.SIDE] * 2 if self.foreign else opened.get_inputs()[0].shape[2:]
         self.size: tuple[int, int] | None = (width, height) if isinstance(width, int) else None
+        self.takes_lines = "lines" in (given.name for given in opened.get_inputs())
         self.multiple = int(self.facts.get("pano.multiple", 32))
         if self.device == "cuda":  # a first run, so that `device` is true from the start
             width, height = self.size or self.padded_size(1, 1)
@@ -130,14 +131,23 @@ class Model:
             counts = [next((count for count in CUDA_SIDES if count >= max(counts)), max(counts))] * 2
         return counts[0] * self.multiple, counts[1] * self.multiple
 
-    def __call__(self, rgb: np.ndarray, missing: np.ndarray) -> dict[str, np.ndarray]:
-        """Run on (row, column, 3) colours from 0 to 255. Maps come back channels last, `completed` on that scale."""
+    def __call__(self, rgb: np.ndarray, missing: np.ndarray, lines: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        """Run on (row, column, 3) colours from 0 to 255. Maps come back channels last, `completed` on that scale.
+
+        `lines` is a sketch's colours and then its hold, all from 0 to 255.
+        """
         if self.foreign:
             made = self.session.run(self.foreign.inputs(rgb, missing))[self.foreign.output][0].transpose(1, 2, 0)
             return {"completed": np.where(missing[..., None], made.clip(0, 255), rgb).astype(np.float32)}
         mask = missing.astype(np.float32)[None, None]
         image = (rgb.astype(np.float32).transpose(2, 0, 1)[None] / 127.5 - 1) * (1 - mask)
-        outputs = self.session.run({"image": image, "mask": mask})
+        inputs = {"image": image, "mask": mask}
+        if self.takes_lines:
+            sketch = (
+                np.zeros((*missing.shape, 4)) if lines is None else lines / (127.5, 127.5, 127.5, 255) - (1, 1, 1, 0)
+            )
+            inputs["lines"] = sketch.astype(np.float32).transpose(2, 0, 1)[None]
+        outputs = self.session.run(inputs)
         outputs = {name: np.moveaxis(value[0], 0, -1).copy() for name, value in outputs.items()}
         if "completed" in outputs:
             outputs["completed"] = (outputs["completed"].clip(-1, 1) + 1) * 127.5

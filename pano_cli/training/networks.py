@@ -148,10 +148,9 @@ class Inpainter(nn.Module):
         coarse = image + self.coarse(shown(image), mask) * contrast * mask
         refinement = self.refine(shown(coarse), mask)
         completed = coarse + refinement[:, :3] * contrast * mask
-        if lines is None:
-            return {"coarse": coarse, "completed": completed}
-        trust = refinement[:, 3:].sigmoid() * lines[:, 3:] * mask
-        return {"coarse": coarse, "completed": completed + trust * (lines[:, :3] - coarse), "trust": trust}
+        if lines is not None:
+            completed = completed + refinement[:, 3:].sigmoid() * lines[:, 3:] * mask * (lines[:, :3] - coarse)
+        return {"coarse": coarse, "completed": completed}
 
 
 class Horizon(nn.Module):

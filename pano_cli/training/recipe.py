@@ -26,7 +26,7 @@ class Network:
     coarse_widths: list[int] = field(default_factory=list)  # inpaint: the first stage
     attention_level: int = 0  # inpaint: where contextual attention runs
     propagation: bool = False  # inpaint: a match also counts for its neighbours' matches at the same offset
-    lines: bool = False  # inpaint: also take a sketch of the lines in the hole, and say how far to trust it
+    lines: bool = False  # inpaint: also take a sketch of the lines in the hole
     # outpaint: the `widths` and `blocks` of a frozen copy of the shipped scene network, which then guides it
     scene_widths: list[int] = field(default_factory=list)
     scene_blocks: list[int] = field(default_factory=list)

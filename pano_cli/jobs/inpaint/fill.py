@@ -54,7 +54,7 @@ def fill(
     for _ in range(min(halvings, MOST_HALVINGS)):
         levels.append(levels[-1].halved())
     top = levels[-1]
-    guide = guide_of(levels[0], top, model, plain=generator_only)
+    guide = guide_of(levels, model, plain=generator_only)
     _paste_guide(view, missing, guide, top)
     if guide.repeats and not foreign:  # an exact repeat has the lines, and all else too
         structure = None

@@ -12,6 +12,7 @@ from pano_cli.runtime import Model
 from pano_cli.sphere.resample import resize
 
 FINE_SPAN, COARSE_SPAN = 3, 5  # pixels, at full resolution and at the generator's
+FINER_FROM, FINER_PIXELS = 160, 416 * 416  # the width of its examples; and the most that it is then shown
 SURE_REPEAT = 0.7
 SPECK = 400  # pixels; dust comes by the hundred, and one pass of the generator is enough for it
 TEXTURE_SCALE = 30  # the square root of an amplitude, times this, spans about what colours do
@@ -31,22 +32,34 @@ class Guide:
         return (self.texture[..., 1:] / TEXTURE_SCALE) ** 2
 
 
-def guide_of(full: Level, small: Level, model: Model | None, plain: bool) -> Guide:
-    missing, blank = small.missing, small.missing & (small.hold < 128)  # to the generator, the lines are known
-    colour = _generate(small.rgb, blank, model)
+def guide_of(levels: list[Level], model: Model | None, plain: bool) -> Guide:
+    """At the size of the last level. A generator that learned on larger pictures works on the level before."""
+    full, small, missing = levels[0], levels[-1], levels[-1].missing
+    is_speck, finer = np.count_nonzero(missing) <= SPECK, levels[-2:][0]
+    sees_finer = model and not model.size and model.assumes.get("width", 0) >= FINER_FROM
+    seen = finer if sees_finer and finer.missing.size <= FINER_PIXELS else small
+    made = _completed(seen, model, 1)
+    if not (plain or is_speck):
+        made = (made + _completed(seen, model, -1)) / 2  # errs less than either
+    colour = np.where(missing[..., None], resize(made, *small.size), small.rgb).astype(np.float32)
     if plain:
         return Guide(colour, np.empty(0))
-    repeats = 0.0
-    if np.count_nonzero(missing) > SPECK:
-        colour = (colour + _generate(small.rgb[:, ::-1], blank[:, ::-1], model)[:, ::-1]) / 2  # errs less than either
-        repeats = draw_repeats(colour, missing)
-    else:
-        model = None
+    repeats = 0.0 if is_speck else draw_repeats(colour, missing)
     # The generator's fill is smooth, and alone would attract smooth patches. So it completes a map of texture too.
     fine = _texture(full.rgb, dilate(full.missing, 1), FINE_SPAN, missing)
     coarse = _texture(colour, missing, COARSE_SPAN, missing)
-    texture = _generate(np.dstack([fine, coarse, (fine + coarse) / 2]), missing, model)
-    return Guide(colour, texture[..., :2], repeats > SURE_REPEAT)
+    maps = cv2.resize(np.dstack([fine, coarse, (fine + coarse) / 2]), seen.size)
+    texture = _generate(maps, dilate(seen.missing, small.zoom // seen.zoom - 1), None if is_speck else model)
+    return Guide(colour, resize(texture, *small.size)[..., :2], repeats > SURE_REPEAT)
+
+
+def _completed(level: Level, model: Model | None, way: int) -> np.ndarray:
+    """With a `way` of -1, the generator sees the level mirrored."""
+    rgb, missing, hold = (maps[:, ::way] for maps in (level.rgb, level.missing, level.hold))
+    if not (model and model.takes_lines and hold.any()):  # to any other, the lines are known pixels
+        return _generate(rgb, missing & (hold < 128), model)[:, ::way]
+    sketch = smooth_fill(rgb.astype(np.float32), np.maximum(hold / 255, ~missing))
+    return _generate(rgb, missing, model, np.dstack([sketch, hold]))[:, ::way]
 
 
 def _texture(rgb: np.ndarray, missing: np.ndarray, span: int, small_missing: np.ndarray) -> np.ndarray:
@@ -61,7 +74,7 @@ def _texture(rgb: np.ndarray, missing: np.ndarray, span: int, small_missing: np.
     return np.minimum(TEXTURE_SCALE * np.sqrt(np.maximum(amount, 0) / np.maximum(share, 0.01)), 255)
 
 
-def _generate(rgb: np.ndarray, missing: np.ndarray, model: Model | None) -> np.ndarray:
+def _generate(rgb: np.ndarray, missing: np.ndarray, model: Model | None, lines: np.ndarray | None = None) -> np.ndarray:
     if model is None:
         return smooth_fill(rgb.astype(np.float32), ~missing)
     height, width = missing.shape
@@ -72,4 +85,5 @@ def _generate(rgb: np.ndarray, missing: np.ndarray, model: Model | None) -> np.n
     across, down = model.padded_size(width, height)
     padding = (0, down - height), (0, across - width)
     padded = np.pad(rgb, (*padding, (0, 0)), "symmetric"), np.pad(missing, padding, "symmetric")
-    return np.ascontiguousarray(model(*padded)["completed"][:height, :width])
+    made = model(*padded, None if lines is None else np.pad(lines, (*padding, (0, 0)), "symmetric"))
+    return np.ascontiguousarray(made["completed"][:height, :width])

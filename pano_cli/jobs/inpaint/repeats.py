@@ -7,10 +7,10 @@ from pano_cli.pixels.channels import quantise
 from pano_cli.pixels.filters import blur_where, distance_to, smooth_fill
 
 RING = 16  # pixels of surroundings that must repeat
-BROAD = 6  # pixels; light and shade broader than this need not repeat
+BROAD = 1.2  # pixels; what is broader need not repeat, and would make any soft edge match itself slid along
 MOST_SHIFTS, SAME_SHIFT = 6, 4  # and the pixels within which two are one
 LEAST_OVERLAP = 0.5  # of the ring, and of the hole, that a shift must bring known pixels to
-CERTAIN, USELESS = 0.15, 0.45  # mismatches, where 0 is an exact repeat and 1 is chance
+CERTAIN, USELESS = 0.12, 0.4  # mismatches, where 0 is an exact repeat and 1 is chance
 
 
 def draw_repeats(colour: np.ndarray, missing: np.ndarray, zoom: int = 1) -> float:
