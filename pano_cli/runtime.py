@@ -143,9 +143,7 @@ class Model:
         image = (rgb.astype(np.float32).transpose(2, 0, 1)[None] / 127.5 - 1) * (1 - mask)
         inputs = {"image": image, "mask": mask}
         if self.takes_lines:
-            sketch = (
-                np.zeros((*missing.shape, 4)) if lines is None else lines / (127.5, 127.5, 127.5, 255) - (1, 1, 1, 0)
-            )
+            sketch = np.zeros((*missing.shape, 4)) if lines is None else lines / 255 * (2, 2, 2, 1) - (1, 1, 1, 0)
             inputs["lines"] = sketch.astype(np.float32).transpose(2, 0, 1)[None]
         outputs = self.session.run(inputs)
         outputs = {name: np.moveaxis(value[0], 0, -1).copy() for name, value in outputs.items()}

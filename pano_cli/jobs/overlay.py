@@ -12,10 +12,8 @@ from pano_cli.sphere.atlases import Atlas
 from pano_cli.sphere.charts import Equirect, Perspective
 from pano_cli.sphere.resample import reproject, resize
 
-ENLARGED, MOST_EDITED = (
-    1.2,
-    0.7,
-)  # times the panorama's density; and the share of a view beyond which it is another picture
+ENLARGED = 1.2  # times the panorama's density
+MOST_EDITED = 0.7  # the share of a view beyond which it is another picture
 NOISE, SHIFT_SLACK, CHURN_SLACK = 2.5, 0.05, 0.2  # what saving does, in colour levels; and more for each level of edge
 FEATHER = 3  # pixels round an edit
 
@@ -52,19 +50,14 @@ def overlay(image: np.ndarray, chart: Equirect, flat: np.ndarray, camera: Perspe
     box = Box.around(reached) if reached.any() else Box(0, 0, coarse.height, coarse.width)
     scale = chart.width / coarse.width
     top, left = int(box.top * scale), int(box.left * scale)
-    box = Box(
-        top,
-        left,
-        min(round(box.height * scale) + 1, chart.height - top),
-        min(round(box.width * scale) + 1, chart.width - left),
-    )
+    box = Box(top, left, round(box.height * scale), round(box.width * scale)).grown(1, chart.width, chart.height)
     laid = convert([with_alpha(flat)], Atlas.of(camera), Atlas.of(chart.crop(*box.rectangle)))[0]
-    covered, white = laid[..., -1] > full_scale(laid.dtype) / 128, np.float32(full_scale(laid.dtype))
-    new, old = laid[covered] / white, image[box.slices][covered] / white
-    alpha, beneath = new[:, -1:], old[:, -1:] if has_alpha(image) else 1
-    total = alpha + beneath * (1 - alpha)
-    colour = (new[:, :-1] * alpha + old[:, : new.shape[1] - 1] * (total - alpha)) / total
-    image[box.slices][covered] = quantise(
-        (np.hstack([colour, total]) if has_alpha(image) else colour) * white, image.dtype
-    )
+    old, white = image[box.slices], np.float32(full_scale(laid.dtype))
+    covered, alpha = laid[..., -1] > white / 128, laid[..., -1] / white
+    beneath = (1 - alpha) * (old[..., -1] / white if has_alpha(image) else 1)
+    working = np.uint8 if image.dtype == np.uint8 else np.float32  # what blendLinear takes; it adds 1e-5 to the weights
+    over, under = (colour_of(pixels).astype(working) for pixels in (laid, old))
+    mixed = cv2.blendLinear(over, under, 1e3 * alpha, 1e3 * beneath)
+    mixed = np.dstack([mixed, (alpha + beneath) * white]) if has_alpha(image) else np.atleast_3d(mixed)
+    np.copyto(old, mixed if mixed.dtype == old.dtype else quantise(mixed, old.dtype), where=covered[..., None])
     changed[box.slices] |= covered

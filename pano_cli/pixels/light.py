@@ -12,11 +12,11 @@ class LightCurve:
     """A photographic curve for one picture's exposure, which flattens at the top but never stops rising."""
 
     def __init__(self, pixels: np.ndarray) -> None:
-        colour = np.nan_to_num(colour_of(pixels), posinf=0)
+        colour = colour_of(pixels)
         sample = colour[:: 1 + len(colour) // 256, :: 1 + len(colour) // 256]
-        lit = sample[sample > 0]
+        lit = sample[np.isfinite(sample) & (sample > 0)]
         self.middle = 2.5 * float(np.exp(np.log(lit).mean())) if lit.size else 1.0
-        self.top = max(float(colour.max()) / self.middle, 2.0)
+        self.top = max(float(colour.max(where=np.isfinite(colour), initial=0)) / self.middle, 2.0)
         self.ceiling = float(np.percentile(lit, BRIGHTEST_COPIED)) if lit.size else 1.0
         shares = np.append(0, np.geomspace(1e-9, self.top, 1 << 16))
         self.table = (np.interp(np.arange(1 << 16) / 65535, self._curve(shares), shares) * self.middle).astype(
@@ -30,7 +30,7 @@ class LightCurve:
     def encoded(self, pixels: np.ndarray) -> np.ndarray:
         codes = np.empty(pixels.shape, np.uint16)
         for top in range(0, len(pixels), 256):
-            rows = np.nan_to_num(pixels[top : top + 256] / np.float32(self.middle)).clip(0, self.top)
+            rows = np.fmin(np.fmax(pixels[top : top + 256] / np.float32(self.middle), 0), self.top)  # NaN is black
             codes[top : top + 256] = to_depth(self._curve(rows), np.uint16)
         if has_alpha(pixels):
             codes[..., -1] = to_depth(pixels[..., -1], np.uint16)

@@ -75,5 +75,5 @@ def fill(
     for other in others:
         copy_repair(first.pixels, other.pixels, mask, work.sphere or flat_chart(*mask.shape[::-1]))
     for eye in work.eyes:
-        np.logical_or(eye.changed, mask, out=eye.changed)
+        np.copyto(eye.changed, True, where=mask)
     work.generated = True

@@ -60,7 +60,8 @@ def select(work: Retouch, options: MaskOptions, progress: Progress = unreported)
         chosen = reduce(np.logical_or, map(transparent, eyes))
     for circle in options.circles:
         assert sphere
-        chosen = chosen | regions.disc(sphere, *circle)
+        np.copyto(disc := regions.disc(sphere, *circle), True, where=chosen)
+        chosen = disc
     if sphere and options.nadir == "auto":
         progress("Looking for the rig", 0.1)
         rig = reduce(np.logical_or, (find_rig(eye, sphere, load_model("scene", None, options.device)) for eye in eyes))

@@ -85,5 +85,5 @@ def _generate(rgb: np.ndarray, missing: np.ndarray, model: Model | None, lines: 
     across, down = model.padded_size(width, height)
     padding = (0, down - height), (0, across - width)
     padded = np.pad(rgb, (*padding, (0, 0)), "symmetric"), np.pad(missing, padding, "symmetric")
-    made = model(*padded, None if lines is None else np.pad(lines, (*padding, (0, 0)), "symmetric"))
-    return np.ascontiguousarray(made["completed"][:height, :width])
+    outputs = model(*padded, None if lines is None else np.pad(lines, (*padding, (0, 0)), "symmetric"))
+    return np.ascontiguousarray(outputs["completed"][:height, :width])

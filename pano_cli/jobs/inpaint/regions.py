@@ -19,7 +19,9 @@ def disc(chart: Equirect, yaw: float, pitch: float, radius: float) -> np.ndarray
     lat = (0.5 - chart.top - (np.arange(chart.height) + 0.5) / chart.height * chart.down) * math.pi
     yaw, pitch, radius = map(math.radians, (yaw, pitch, radius))
     least = (math.cos(radius) - np.sin(lat) * math.sin(pitch)) / (np.cos(lat) * math.cos(pitch))
-    return np.cos(lon - yaw) > least[:, None]
+    inside = np.zeros((chart.height, chart.width), bool)  # its untouched rows take no memory
+    inside[least < 1] = np.cos(lon - yaw) > least[least < 1, None]
+    return inside
 
 
 def drawn(chart: Equirect, view: Perspective, points: Sequence[Sequence[float]], radius: float | None) -> np.ndarray:

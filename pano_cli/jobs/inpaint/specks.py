@@ -14,13 +14,16 @@ GRAIN_FROM = 7, 9  # rows and columns away
 
 def thin_parts(mask: np.ndarray) -> np.ndarray:
     """The connected parts of a mask that are nowhere thicker than `THICKEST`."""
-    thin, box = np.zeros_like(mask), Box.around(mask)
+    thin, box = np.zeros(mask.shape, bool), Box.around(mask)
     area = np.pad(mask[box.slices], 1).view(np.uint8)
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (THICKEST + 1, THICKEST + 1))
     count, parts = cv2.connectedComponents(area)
+    cores = cv2.erode(area, disc).view(bool)
+    if count == 2 and cores.any():  # one large hole, as is usual
+        return thin
     parts = np.asarray(parts, np.int32)
     is_thin = np.arange(count) > 0
-    is_thin[parts[cv2.erode(area, disc).view(bool)]] = False
+    is_thin[parts[cores]] = False
     if is_thin.any():
         thin[box.slices] = is_thin[parts[1:-1, 1:-1]]
     return thin

@@ -19,10 +19,13 @@ def reflect_outward(pixels: np.ndarray, known: np.ndarray, reach: int) -> np.nda
 
 def _steps_to_known(known: np.ndarray) -> np.ndarray:
     """The signed distance along each row to its nearest known pixel."""
+    known = np.ascontiguousarray(known)
     columns, far = np.arange(known.shape[1], dtype=np.int16), np.int16(16000)
-    behind = np.maximum.accumulate(np.where(known, columns, -far), 1) - columns
-    ahead = np.minimum.accumulate(np.where(known, columns, 2 * far)[:, ::-1], 1)[:, ::-1] - columns
-    return np.where(ahead < -behind, ahead, behind)
+    steps, mixed = np.where(known[:, :1], np.int16(0), far).repeat(len(columns), 1), known.any(1) & ~known.all(1)
+    behind = np.maximum.accumulate(np.where(known[mixed], columns, -far), 1) - columns
+    ahead = np.minimum.accumulate(np.where(known[mixed], columns, 2 * far)[:, ::-1], 1)[:, ::-1] - columns
+    steps[mixed] = np.where(ahead < -behind, ahead, behind)
+    return steps
 
 
 def _reflect(pixels: np.ndarray, known: np.ndarray, steps: np.ndarray, chosen: np.ndarray) -> np.ndarray:

@@ -32,6 +32,15 @@ def _enlarged(maps: np.ndarray, zoom: int) -> np.ndarray:
     return cv2.resize(maps, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_LINEAR)
 
 
+def _add_coarse(change: np.ndarray, canvas: np.ndarray) -> None:
+    """Enlarged to the canvas, and added in place. Bytes are far quicker to enlarge than floats, but have no sign."""
+    if canvas.dtype != np.uint8:
+        canvas += cv2.resize(change, canvas.shape[1::-1])
+        return
+    for apply, part in ((cv2.add, change.clip(0)), (cv2.subtract, change.clip(None, 0))):
+        apply(canvas, cv2.resize(cv2.convertScaleAbs(part), canvas.shape[1::-1]), canvas)
+
+
 class Texture:
     """The photos with their collar, on a crop of the sphere, at whatever fineness a piece asks for."""
 
@@ -51,12 +60,12 @@ class Texture:
 
     def plain(self, colour: np.ndarray, zoom: int) -> np.ndarray:
         """A coarse map of colours from 0 to 255, enlarged, at the texture's depth."""
-        large = _enlarged(colour.clip(0, 255) * self.levels_per_byte, zoom)
-        return cv2.convertScaleAbs(large) if self.depth == cv2.CV_8U else large
+        colour = colour.clip(0, 255) * self.levels_per_byte
+        return _enlarged(cv2.convertScaleAbs(colour) if self.depth == cv2.CV_8U else colour, zoom)
 
     def tone(self, change: np.ndarray, canvas: np.ndarray, zoom: int) -> None:
         """Adds a coarse map of colour levels, in place."""
-        cv2.add(canvas, _enlarged(change * self.levels_per_byte, zoom), canvas, dtype=self.depth)
+        _add_coarse(change * self.levels_per_byte, canvas)
 
     def at(self, zoom: int) -> np.ndarray:
         if zoom not in self.sizes:
@@ -99,6 +108,12 @@ class Texture:
         cv2.blendLinear(pixels, canvas, opacity, 1 - opacity, canvas)
 
 
+def _times(canvas: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    gains = gains.astype(np.float32, copy=False)
+    gains = cv2.merge([gains] * 3) if gains.ndim == 2 else gains
+    return cv2.multiply(canvas, gains, dtype=cv2.CV_8U if canvas.dtype == np.uint8 else cv2.CV_32F)
+
+
 def meet_the_sky(panorama: np.ndarray, photos: Sequence[Photo], forecast: Forecast) -> None:
     """In place. In a smooth sky the least step would show the frame, as would a sun that the frame cuts."""
     chart = GRID.scaled(2)
@@ -110,8 +125,7 @@ def meet_the_sky(panorama: np.ndarray, photos: Sequence[Photo], forecast: Foreca
         apart = distance_to(edge)[..., None]
         far = cv2.GaussianBlur(near * (apart < 3 * MEETING), (0, 0), MEETING / 2)
         tone = (far + (near - far) * np.exp(-apart / 3)) * np.exp(-((apart / MEETING) ** 2))
-        depth = cv2.CV_8U if panorama.dtype == np.uint8 else cv2.CV_32F
-        cv2.add(panorama, cv2.resize(tone, panorama.shape[1::-1]), panorama, dtype=depth)
+        _add_coarse(tone, panorama)
 
 
 def render(photos: Sequence[Photo], layout: Layout, band: Band, caps: Sequence[Cap], width: int) -> np.ndarray:
@@ -136,16 +150,12 @@ def render(photos: Sequence[Photo], layout: Layout, band: Band, caps: Sequence[C
         texture.tone(cap.tone, canvas, cap_zoom)
         texture.add_grain(cap, canvas)
         if cap.pattern:
-            gains = np.broadcast_to(np.atleast_3d(cap.pattern(cap.chart.scaled(cap_zoom))), canvas.shape)
-            canvas = cv2.multiply(canvas, gains.astype(np.float32), dtype=texture.depth)
+            canvas = _times(canvas, cap.pattern(cap.chart.scaled(cap_zoom)))
         half = Box(top, 0, sphere.height // 2, sphere.width)
         reproject(canvas, cap.chart.scaled(cap_zoom), sphere.crop(*half.rectangle), out=behind[half.slices])
     if isinstance(band, Walls):
-        shading = cv2.merge([outline.corner_shading(band.room, sphere)] * 3)
-        share = outline.wall_opacity(band.room, sphere, with_top=True)
-        cv2.blendLinear(
-            cv2.multiply(texture.plain(band.bare, zoom), shading, dtype=texture.depth), behind, share, 1 - share, behind
-        )
+        share, shading = outline.wall_opacity(band.room, sphere, True), outline.corner_shading(band.room, sphere)
+        cv2.blendLinear(_times(texture.plain(band.bare, zoom), shading), behind, share, 1 - share, behind)
     opacity = cv2.resize(
         outline.band_opacity(band, front, behind, texture.levels_per_byte), (sphere.width, sphere.height)
     )

@@ -20,7 +20,7 @@ OVERSAMPLING, LARGEST_RADIUS = 1.4, 1200  # pixels
 MEASURED_JUMP = 24  # pixels; a larger one is measured at a smaller size
 TRUST_HELD, TRUST_BEYOND = 0.6, 0.03  # in the cut's one slip, beside 1 for a matching edge
 STEEPEST = 0.7  # pixels of slip a row
-REACHES = 10, 17  # degrees over which the move fades: a larger jump needs a longer run to bend unseen
+REACHES = 10, 15  # degrees over which the move fades: a larger jump needs a longer run to bend unseen
 
 
 @dataclass(frozen=True)
