@@ -22,7 +22,7 @@ OPEN_FROM = 30  # degrees from the horizon, if no generator says otherwise
 GLOW_REACH = 14  # cells outside the photo over which its brighter sky falls back to the usual
 DARKER_SIDE = 2  # a percentile; any higher and a vignette is darker than the sky round it, and shows the frame
 FAR_SIDE = 0.25  # how much darker the horizon is opposite the sun
-GLARE = 50  # colour levels by which a sky with the sun in it outshines its own darker side
+GLARE, SMOOTHLY = 40, 4.3  # by which a sunny sky outshines its darker side: in colour levels, and in its roughness
 
 
 @dataclass
@@ -84,7 +84,7 @@ def _sky_with_one_sun(photo: np.ndarray, sky: np.ndarray, known: np.ndarray) -> 
     usual = np.array([np.percentile(photo[row, sky[row]], DARKER_SIDE, 0) for row in rows], np.float32).reshape(-1, 3)
     glare = (smooth[rows] - usual[:, None])[sky[rows]]
     roughness = np.percentile(np.abs(photo - smooth)[sky], 97)  # cloud is brighter than blue too, but not smoothly so
-    if len(rows) < 3 or np.percentile(glare[:, 0], 97) < max(GLARE, 3 * roughness):
+    if len(rows) < 3 or np.percentile(glare[:, 0], 97) < max(GLARE, SMOOTHLY * roughness):
         return None
     heights = np.stack([np.interp(range(GRID.height), rows, channel) for channel in usual.T], 1).astype(np.float32)
     heights[: rows[0]] = usual[: 1 + len(rows) // 4].min(0)

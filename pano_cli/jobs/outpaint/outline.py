@@ -21,6 +21,7 @@ FADE, SHARPEST_FADE, INSET = 4, 0.3, 1.5
 RAGGED, CROWN = 2.5, 5  # how far the edge of leaves or cloud wanders, and the radius by which a tree's top is rounded
 ROAD_FROM, ROAD_FADE, PHOTO_FADE = 1.5, 2.5, 2  # below the horizon; and round the photo, where a cap may run up to it
 SKIRTING = 0.08  # of the camera's height
+CLOUDY = 0.15, 0.35  # contrasts; a ragged edge between two smooth skies would be the only thing in them
 UNLIKE = 20  # colour levels between band and cap at which the fade is halved
 
 
@@ -43,8 +44,9 @@ def band_opacity(band: Band, front: np.ndarray, behind: np.ndarray, levels_per_b
     free = np.minimum(distance_to(band.forecast.known) / 3, 1)  # the photo's own edge stays covered
     if isinstance(band, Walls) and not band.room.is_street:  # all is one wall
         return np.clip((depth - INSET) / (_fine(FADE * free) + SHARPEST_FADE), 0, 1)
+    clouds = np.interp(local_contrast(colour), CLOUDY, (0, 1)).astype(np.float32)
     noise = fractal(FINE.height, FINE.width, -0.5, np.random.default_rng(0), 32)
-    wander = _fine(np.minimum(2 * leaves + open_sky, 1) * free) * RAGGED * np.abs(noise / noise.std())
+    wander = _fine(np.minimum(2 * leaves + open_sky * clouds, 1) * free) * RAGGED * np.abs(noise / noise.std())
     depth -= wander + _fine(2 * leaves * crowns * free * CROWN)
     softness = np.maximum(FADE / (1 + (unlike / UNLIKE) ** 4), _fine(FADE * open_sky)) + SHARPEST_FADE
     opacity = np.clip((depth - INSET) / softness, 0, 1)

@@ -9,7 +9,7 @@ from pano_cli.sphere.rotation import Aim, rotate, unit
 LANES = 48  # that the ground is divided into, round a bearing
 FROM_HORIZON = 4  # degrees; nearer to it lie hills and hedges
 LEAST_CELLS = 120
-LEAST_EXPLAINED, LEAST_LEAD = 0.6, 0.35  # of the ground's variance: by its lanes, and beyond what distance explains
+LEAST_EXPLAINED, LEAST_LEAD = 0.6, 0.25  # of the ground's variance: by its lanes, and beyond what distance explains
 LEAST_CONTRAST = 8  # colour levels between lanes
 WELL_INSIDE = 0.25  # the sine of the angle from the frame to where the road vanishes
 INSET = 0.03  # of the frame
