@@ -83,6 +83,11 @@ class Session:
         return dict(zip(names, values, strict=True))
 
 
+def scaled_lines(lines: np.ndarray) -> np.ndarray:
+    """From 0 to 255, to the interface's ranges."""
+    return lines / 255 * (2, 2, 2, 1) - (1, 1, 1, 0)
+
+
 class Model:
     """A network for one task, shipped or the user's. Safe to call from several threads."""
 
@@ -143,7 +148,7 @@ class Model:
         image = (rgb.astype(np.float32).transpose(2, 0, 1)[None] / 127.5 - 1) * (1 - mask)
         inputs = {"image": image, "mask": mask}
         if self.takes_lines:
-            sketch = np.zeros((*missing.shape, 4)) if lines is None else lines / 255 * (2, 2, 2, 1) - (1, 1, 1, 0)
+            sketch = np.zeros((*missing.shape, 4)) if lines is None else scaled_lines(lines)
             inputs["lines"] = sketch.astype(np.float32).transpose(2, 0, 1)[None]
         outputs = self.session.run(inputs)
         outputs = {name: np.moveaxis(value[0], 0, -1).copy() for name, value in outputs.items()}

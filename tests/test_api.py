@@ -26,7 +26,7 @@ LAYERS = [
     {"pretrained"},
     {"sphere"},
     {"pixels", "runtime"},
-    {"atomic", "limits", "stdout", "projections"},
+    {"atomic", "foreign_models", "limits", "stdout", "projections"},
     {"errors", "models"},
 ]
 

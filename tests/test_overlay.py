@@ -49,5 +49,5 @@ def test_a_logo_lies_at_the_nadir_by_its_alpha_across_a_folder(pano):
 def test_a_picture_that_says_nothing_needs_a_place(refusal):
     save("in.png", TRUTH)
     save("flat.png", TRUTH[:50, :60])
-    assert "give --yaw" in refusal("overlay in.png --image flat.png")
+    assert "--pitch -90" in refusal("overlay in.png --image flat.png")
     assert "not a panorama" in refusal("overlay flat.png --image in.png --pitch 0")

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 import pytest
-from pictures import camera, contrast, degrees_between, directions, landscape, load, noise, ray, real, save
+import tifffile
+from pictures import camera, contrast, degrees_between, directions, landscape, load, noise, photo, ray, real, save
 
 from pano_cli.jobs.outpaint.forecast import GRID
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
@@ -24,6 +25,13 @@ def test_roll_is_estimated_from_upright_lines(pano, roll):
     save("in.png", np.where(posts[..., None], np.uint8(40), landscape(rays)))
     assert pano("outpaint in.png --fov 70 --json").records[0]["photos"][0]["roll"] == pytest.approx(roll, abs=1)
     assert pano("outpaint in.png --fov 70 --pitch 0 --json -o level.png").records[0]["photos"][0]["roll"] == 0
+
+
+def test_a_view_that_was_cut_from_a_sphere_goes_back_at_its_own_pitch(pano):
+    save("whole.png", real("sunrise"))
+    pano("convert whole.png --to view --pitch -80 --roll 10 --size 200 -o view.png")
+    (placed,) = pano("outpaint view.png --json").records[0]["photos"]
+    assert (placed["pitch"], placed["roll"]) == pytest.approx((-80, 10))
 
 
 def test_a_road_runs_under_the_camera_and_behind_it_and_nowhere_else(pano):
@@ -47,11 +55,28 @@ def test_a_rooms_walls_are_found_where_they_are(yaw, ahead, right):
 
     heights = room(camera(640, 480, 80))
     pixels = np.uint8(60 + 60 * (np.digitize(heights, (-1, -0.85, -0.4, 0.6, 0.8)) % 3))[..., None].repeat(3, 2)
-    photo, heights = Photo(pixels, Perspective(640, 480, 80)), room(directions(GRID.width))
+    taken, heights = Photo(pixels, Perspective(640, 480, 80)), room(directions(GRID.width))
     classes = np.dstack([0 * heights, heights > 0.8, heights < -1, np.abs(heights + 0.1) <= 0.9, 0 * heights])
-    found = find_room(photo.lines(), classes.astype(np.float32), lay_out([photo], GRID)[1], is_street=False)
+    found = find_room(taken.lines(), classes.astype(np.float32), lay_out([taken], GRID)[1], is_street=False)
     assert found.yaw == pytest.approx(yaw, abs=1) and found.ceiling == pytest.approx(0.8, rel=0.2)
     assert found.distances[:2] == pytest.approx([ahead, right], rel=0.2)
+
+
+def test_a_photo_straight_up_at_a_tiled_ceiling(pano):
+    y, x = np.indices((240, 320))
+    save("in.png", np.where(((x % 37 < 2) | (y % 37 < 2))[..., None], np.uint8(90), np.uint8([215, 210, 200])))
+    pano("outpaint in.png --fov 70 --pitch 90 -o out.png")
+    assert abs(load("out.png")[50:70].mean() - 200) < 40
+
+
+def test_bad_values_where_photos_overlap_spoil_nothing_else(pano):
+    light = [(photo(yaw=yaw) / np.float32(255)) ** 2.2 for yaw in (0, 50)]
+    light[0][200:206, 350:356] = np.nan, np.inf, -0.5
+    for name, pixels in zip("ab", light, strict=True):
+        tifffile.imwrite(f"{name}.tif", pixels, photometric="rgb")
+    pano("outpaint a.tif b.tif --together --fov 75 --pitch 0 --yaw 0 --yaw 50 -o out.tif")
+    sphere = tifffile.imread("out.tif")
+    assert np.isfinite(sphere).mean() > 0.999 and np.nanmedian(sphere) == pytest.approx(np.median(light[1]), rel=0.5)
 
 
 def test_a_photo_of_a_wall_alone_gets_a_sky_and_a_textured_ground(pano):

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from pictures import degrees_between, directions, error, load, noise, panorama, ray, save, tag_crop, tags
 
+from pano_cli.jobs.inpaint.specks import thin_parts
+
 RAYS = directions(3072)
 
 
@@ -66,10 +68,21 @@ def test_a_soft_edge_outside_a_tight_mask_does_not_colour_the_fill(pano):
     assert error(result[hole], clean[hole]) < 3
 
 
+def test_the_sliver_of_a_hole_that_crosses_the_edge_is_no_wire():
+    hole = degrees_between(directions(1024), ray(172, 0)) < 9.5
+    assert thin_parts(hole, wraps=False).any() and not thin_parts(hole, wraps=True).any()
+
+
+def test_square_tiles_are_not_two_eyes(pano):
+    y, x = np.indices((512, 512))
+    save("in.png", np.where(((x % 64 < 6) | (y % 64 < 6))[..., None], np.uint8(60), np.uint8([200, 190, 170])))
+    assert not pano("info in.png --json").records[0]["stereo"]
+
+
 def drone_picture():
     """A sky that is far brighter on one side, with its top 50° cut off."""
     rays = directions(1080)
-    glare = 90 * np.exp(2 * (rays @ ray(60, 20) - 1))[..., None] * (rays[..., 1:2] > 0.22)
+    glare = 90 * np.exp(2 * (rays @ ray(60, 20) - 1))[..., None] * (panorama(1080)[..., 2:] > 200)
     truth = (panorama(1080) * 0.7 + glare + noise(rays, 200)[..., None]).astype(np.uint8)
     save("in.png", truth[150:])
     tag_crop("in.png", 1080, 0, 150, 1080, 390)

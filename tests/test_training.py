@@ -12,6 +12,7 @@ from pictures import error, load, panorama, photo, real, save
 
 from pano_cli.jobs.find.classes import GROUND, SKY
 from pano_cli.jobs.find.scene import classify
+from pano_cli.pixels.filters import smooth_fill
 from pano_cli.runtime import Model
 from pano_cli.training.cylinder import cylindrical
 from pano_cli.training.examples import Examples
@@ -70,6 +71,20 @@ def test_the_scene_recipe_labels_a_folder_and_trains_on_it(pano):
     np.testing.assert_allclose(ours, shipped, atol=1e-4)
 
 
+def test_rendered_examples_come_with_a_sketch_that_is_nearer_the_truth_than_a_blur():
+    examples = Examples(load_recipe("inpaint-lines", ["data.rendered=1"]), Path("data"), Path("run"))
+    list(examples.prepare(range(3), "cpu"))
+    errors = []
+    for example in map(examples.__getitem__, range(20)):
+        truth, sketch = example["image"].transpose(1, 2, 0), example["lines"].transpose(1, 2, 0)
+        if (held := sketch[..., 3] > 0.9).any():
+            assert example["mask"][0][held].all()
+            blur = smooth_fill(truth, example["mask"][0] == 0)
+            errors.append([error(guess[held], truth[held]) for guess in (sketch[..., :3], blur)])
+    sketched, blurred = np.mean(errors, 0)
+    assert len(errors) > 10 and sketched < 0.8 * blurred
+
+
 def test_training_learns(pano):
     pano(f"train horizon {QUICK} --set schedule.batch=8 --set schedule.steps=150 --minutes 0")
     pano(f"train horizon {QUICK} --set schedule.batch=8 --set schedule.steps=150")
@@ -119,6 +134,9 @@ def test_loading_a_checkpoint_runs_no_code(refusal):
         ("schedule.steps=-1", "cannot be"),
         ("data", "TOML"),
         ("network.blocks=[1]", "blocks"),
+        ("network.attention_level=5", "levels"),
+        ("schedule.betas=[0.9]", "two numbers"),
+        ("network.roles=true", "outpaint task"),
         ("data.width=100", "multiple"),
     ],
 )
@@ -180,8 +198,9 @@ def test_eval_tells_the_pipeline_from_a_blur(pano, task, rows):
 
 
 def test_kernel_distance_tells_distributions_apart():
-    a, b = np.random.default_rng(0).normal(0, 0.1, (2, 100, 2, 16))
-    assert abs(kernel_distance(a, b)) < 1 and kernel_distance(a, b + 0.1) > 40
+    a, b = np.random.default_rng(0).normal(0, 0.1, (2, 200, 16))
+    owners = np.arange(200) // 2
+    assert abs(kernel_distance(a, b, owners)) < 1 and kernel_distance(a, b + 0.1, owners) > 40
 
 
 def test_a_cylindrical_resnets_features_turn_with_the_panorama():

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pano_cli.errors import ExistsError, PanoError, cause, concerning
+from pano_cli.limits import WIDEST_PHOTO
 from pano_cli.sphere.charts import Perspective
 from pano_cli.sphere.rotation import Aim
 from pano_cli.workflows.editing import Edit
@@ -130,6 +131,6 @@ class Desk:
 
 def _perspective(camera: Message) -> Perspective:
     width, height, fov = int(camera["width"]), int(camera["height"]), float(camera["fov"])
-    if not (0 < min(width, height) <= max(width, height) <= LARGEST_VIEW and 0 < fov < 170):
+    if not (0 < min(width, height) <= max(width, height) <= LARGEST_VIEW and 0 < fov < WIDEST_PHOTO):
         raise PanoError("that is no view")
     return Perspective(width, height, fov, aim=Aim(float(camera["yaw"]), float(camera["pitch"])))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pano_cli.errors import PanoError
+from pano_cli.files.metadata import is_for_grey
 from pano_cli.pixels.channels import colour_of, has_alpha, to_depth, with_colour
 
 D65 = 0.3127, 0.3290
@@ -96,7 +97,7 @@ def _transformed(
     def standard(linear: bool) -> bytes:
         return profile_for(SRGB_PRIMARIES, 1.0) if linear else imagecodecs.cms_profile("srgb")
 
-    if source[16:20] == b"GRAY":
+    if is_for_grey(source):
         colour, space = colour[..., 0], "gray"
     elif space == "rgb":
         colour = with_colour(colour)

@@ -25,6 +25,8 @@ LAYOUTS = {
 }
 ROLLS = {"eac": {"D": 90, "B": -90, "U": 90}, "cross": {"B": 180}}  # of the faces that are not upright
 EAC_PAD = 2  # pixels that ffmpeg leaves round each row of faces
+KNOWN_JOINS_BELOW = 0.6  # a mismatch, for a picture that is said to be a cube
+CLEAR_RATIO, CLEAR_LEAD = 1.5, 0.05  # by which the next layout must be worse
 JOINS_BELOW = 0.2  # real cubes stay under this, and flat photos above it
 
 
@@ -71,7 +73,7 @@ def recognise(pixels: np.ndarray, known_cube: bool, hint: str | None = None) -> 
         return next(iter(candidates), None)
     ranked = sorted((_mismatch(pixels, layout), layout) for layout in candidates)
     (best, layout), runner_up = ranked[0], ranked[1][0] if len(ranked) > 1 else np.inf
-    if best < (0.6 if known_cube else JOINS_BELOW) and runner_up > 1.5 * best + 0.05:
+    if best < (KNOWN_JOINS_BELOW if known_cube else JOINS_BELOW) and runner_up > CLEAR_RATIO * best + CLEAR_LEAD:
         return layout
     if hint in candidates:
         return hint

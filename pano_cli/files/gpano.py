@@ -126,7 +126,10 @@ def as_piece(metadata: Metadata, fov: float) -> Metadata:
 
 
 def as_view(metadata: Metadata, projection: str, fov: float, aspect: float, aim: Aim) -> Metadata:
-    """`aim` is relative to the picture that it was cut from, so that `overlay` can put it back."""
+    """`aim` is relative to the picture that it was cut from, so that `overlay` can put it back.
+
+    Any other `projection` that is made is named, so that it can be read again.
+    """
     angles = {name: f"{angle:.6f}" for name, angle in zip(VIEW_AIM, (aim.yaw, aim.pitch, aim.roll), strict=True)}
     named = {} if projection == "view" else {"Projection": projection}
     return _retagged(metadata, {}, _lens_tags(fov, aspect) | angles | named)

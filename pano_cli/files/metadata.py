@@ -8,6 +8,10 @@ from pano_cli.files.xmp import Xmp
 SOURCE_TYPE = "http://cv.iptc.org/newscodes/digitalsourcetype/compositeWithTrainedAlgorithmicMedia"
 
 
+def is_for_grey(icc: bytes) -> bool:
+    return icc[16:20] == b"GRAY"
+
+
 @dataclass(frozen=True)
 class Metadata:
     exif: bytes = b""

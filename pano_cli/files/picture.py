@@ -7,7 +7,7 @@ import numpy as np
 
 from pano_cli.files import png
 from pano_cli.files.colour import converted
-from pano_cli.files.metadata import Metadata
+from pano_cli.files.metadata import Metadata, is_for_grey
 
 
 @dataclass
@@ -31,7 +31,7 @@ def in_one_colour_space(pictures: Sequence[Picture]) -> list[Picture]:
     """At the greatest depth among them, and under the profile of the first picture that has its kind of number."""
     depth = max((picture.pixels.dtype for picture in pictures), key=lambda dtype: dtype.itemsize)
     icc = next(picture.metadata.icc for picture in pictures if picture.pixels.dtype.kind == depth.kind)
-    if icc[16:20] == b"GRAY" and any(picture.metadata.icc != icc for picture in pictures):
+    if is_for_grey(icc) and any(picture.metadata.icc != icc for picture in pictures):
         icc = b""
     return [picture.converted(depth.type, icc) for picture in pictures]
 

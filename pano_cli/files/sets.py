@@ -24,7 +24,7 @@ from pano_cli.files.reading import read_picture
 from pano_cli.files.recognition import Projected
 from pano_cli.files.writing import Encoding, encode
 from pano_cli.files.xmp import readable
-from pano_cli.limits import check_size
+from pano_cli.limits import WIDEST_PHOTO, check_size
 from pano_cli.pixels.channels import alike
 from pano_cli.sphere.atlases import Atlas, cube
 from pano_cli.sphere.charts import Perspective
@@ -41,7 +41,7 @@ def read_set(folder: Path) -> Projected:
             raise ValueError("projection must be cube or tangent")
         if tangent := manifest.get("projection") == "tangent":
             cameras = [[float(tile[key]) for key in ("fov", "yaw", "pitch", "roll")] for tile in manifest["tiles"]]
-            if not cameras or not all(math.isfinite(sum(camera)) and 0 < camera[0] < 170 for camera in cameras):
+            if not cameras or not np.isfinite(cameras).all() or not all(0 < fov < WIDEST_PHOTO for fov, *_ in cameras):
                 raise ValueError("impossible camera")
             names = [Path(tile["file"]).stem for tile in manifest["tiles"]]
             paths = list(map(_only, names, tile_files(folder, names)))

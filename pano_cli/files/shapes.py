@@ -42,5 +42,7 @@ def has_two_eyes(pixels: np.ndarray) -> bool:
     upper, lower = (half - cv2.blur(half, (9, 9)) for half in np.vsplit(grey, 2))
     upper, lower = (half - half.mean(1, keepdims=True) for half in (upper, lower))  # level stripes prove nothing
     energy = float(np.linalg.norm(upper) * np.linalg.norm(lower)) + upper.size / 10
-    likeness = [float((upper * np.roll(lower, shift, 1)).sum()) / energy for shift in range(-3, 4)]
-    return max(likeness) > 0.6 and (ends_step(pixels[: len(pixels) // 2]) or 0) < 0.6
+    likeness = max(float((upper * np.roll(lower, shift, 1)).sum()) / energy for shift in range(-3, 4))
+    # Tiles match in the same way, but also a period higher or lower.
+    elsewhere = max(float((upper * np.roll(lower, shift, 0)).sum()) / energy for shift in range(8, 57))
+    return likeness > max(0.6, elsewhere + 0.1) and (ends_step(pixels[: len(pixels) // 2]) or 0) < 0.6

@@ -9,7 +9,7 @@ from PIL import Image
 
 from pano_cli.errors import PanoError
 from pano_cli.files import embedded, exif, exr, jpeg, png, tiff
-from pano_cli.files.metadata import Metadata
+from pano_cli.files.metadata import Metadata, is_for_grey
 from pano_cli.files.picture import Picture
 from pano_cli.files.xmp import Xmp
 from pano_cli.pixels.channels import colour_of, full_scale, has_alpha, to_depth, with_colour
@@ -75,7 +75,7 @@ def _storable(pixels: np.ndarray, metadata: Metadata, encoding: Encoding) -> tup
         picture = picture.converted(np.float32, b"")
     elif format not in ("tif", "exr") and pixels.dtype == np.float32:
         picture = picture.converted(np.uint16, b"")
-    elif metadata.icc[16:20] == b"GRAY" and (pixels.shape[2] > 2 or format in LONGEST_SIDES):
+    elif is_for_grey(metadata.icc) and (pixels.shape[2] > 2 or format in LONGEST_SIDES):
         picture = picture.converted(pixels.dtype.type, b"")
     pixels = picture.pixels
     if has_alpha(pixels) and not encoding.holds_alpha:

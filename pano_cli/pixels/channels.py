@@ -36,7 +36,7 @@ def with_colour(image: np.ndarray) -> np.ndarray:
 def quantise(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """Values already on the scale of `dtype`, rounded and clipped to it."""
     if np.issubdtype(dtype, np.integer):
-        values = np.rint(values).clip(0, full_scale(dtype))
+        values = np.fmin(np.fmax(np.rint(values), 0), full_scale(dtype))  # NaN is black
     return values.astype(dtype, copy=False)
 
 

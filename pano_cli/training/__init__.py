@@ -1,1 +1,1 @@
-"""Training, export and evaluation: the only code that imports torch."""
+"""Training, export and evaluation."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from zlib import crc32
 
@@ -16,7 +16,7 @@ from pano_cli.sphere.charts import Equirect, Perspective
 from pano_cli.sphere.resample import reproject, resize
 from pano_cli.sphere.rotation import Aim
 from pano_cli.training import holes, measures
-from pano_cli.training.panoramas import read_panorama
+from pano_cli.training.panoramas import has_clean_nadir, read_panorama
 
 UNSEEN = [Aim(-135), Aim(135), Aim(180), Aim(180, 55), Aim(180, -50)]
 FEATURE_SIDE = 224
@@ -29,7 +29,7 @@ SHEET_ROWS = 12
 class Case:
     figures: dict[str, float]
     views: list[tuple[np.ndarray, np.ndarray]]  # made and true, for the feature network
-    row: list[np.ndarray] = field(default_factory=list)  # of the sheet: input, result and truth
+    row: list[np.ndarray]  # of the sheet: input, result and truth
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Trial:
         truth, chart = self._truth(path)
         rng = _seeded(path)
         places = [(yaw, rng.uniform(-35, -5), OBJECT_RADIUS) for yaw in (rng.uniform(-140, 140), 180)]
-        for yaw, pitch, radius in places + [(0, -90, NADIR_RADIUS)] * ("clean-nadir" in path.name):
+        for yaw, pitch, radius in places + [(0, -90, NADIR_RADIUS)] * (has_clean_nadir(path)):
             mask, made = regions.disc(chart, yaw, pitch, radius), truth.copy()
             inpaint(made, mask, self.model, chart, generator_only=self.generator_only)
             side = max(32, round(math.radians(3 * radius) * chart.density))
@@ -123,16 +123,21 @@ def evaluate(
     paths: list[Path], cases_of: Callable[[Path], Iterator[Case]], features: measures.Features | None
 ) -> tuple[dict[str, float | None], np.ndarray]:
     """The mean figures of one of `Trial`'s protocols, and a sheet of input, result and truth."""
-    rows, pairs, sheet = [], [], []
-    for case in (case for path in paths for case in cases_of(path)):
+    rows, made, real, owners, sheet = [], [], [], [], []
+    for owner, case in ((index, case) for index, path in enumerate(paths) for case in cases_of(path)):
         rows.append(case.figures)
         if features:
-            pairs.append([features(list(views)) for views in zip(*case.views, strict=True)])
-            rows[-1]["distance"] = float(1 - (pairs[-1][0] * pairs[-1][1]).sum(1).mean())
+            ours, theirs = (features(list(views)) for views in zip(*case.views, strict=True))
+            rows[-1]["distance"] = float(1 - (ours * theirs).sum(1).mean())
+            made += [*ours]
+            real += [*theirs]
+            owners += [owner] * len(ours)
         if len(rows) <= SHEET_ROWS:
             sheet.append(np.hstack(case.row))
     figures: dict[str, float | None] = {name: round(float(np.mean([row[name] for row in rows])), 4) for name in rows[0]}
     figures["kernel_distance"] = None
-    if len(pairs) > 1:
-        figures["kernel_distance"] = round(measures.kernel_distance(*np.array(pairs).swapaxes(0, 1)), 3)
+    if len(set(owners)) > 1:
+        figures["kernel_distance"] = round(
+            measures.kernel_distance(np.array(made), np.array(real), np.array(owners)), 3
+        )
     return figures, np.vstack(sheet)

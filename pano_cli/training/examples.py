@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 from torch.utils.data import Dataset
 
-from pano_cli.jobs.inpaint.sketch import sketch_of
+from pano_cli.jobs.inpaint.sketch import as_input, sketch_of
+from pano_cli.runtime import scaled_lines
 from pano_cli.sphere.charts import Equirect, Perspective
 from pano_cli.sphere.resample import reproject
 from pano_cli.sphere.rotation import Aim
@@ -110,7 +111,7 @@ class Examples(Dataset):
 def _lines(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """The sketch that a repair would draw, with its real mistakes."""
     sketch = sketch_of(image, mask, np.full(2, np.nan))
-    return np.dstack([sketch.colour / 127.5 - 1, sketch.hold]) if sketch else np.zeros((*mask.shape, 4))
+    return scaled_lines(as_input(sketch.colour, mask, 255 * sketch.hold)) if sketch else np.zeros((*mask.shape, 4))
 
 
 def _recoloured(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:

@@ -42,15 +42,15 @@ def wrap_step(erp: np.ndarray) -> float:
     return float(steps[8] * 16 / (steps.sum() - steps[8]))
 
 
-def kernel_distance(made: np.ndarray, real: np.ndarray) -> float:
-    """100 × the squared MMD of (panorama, view, feature) arrays, under KID's cubic kernel.
+def kernel_distance(made: np.ndarray, real: np.ndarray, panoramas: np.ndarray) -> float:
+    """100 × the squared MMD of (view, feature) arrays, under KID's cubic kernel. `panoramas` numbers each view's.
 
     Views of one panorama resemble each other whatever their quality, so such pairs are left out.
     """
 
     def similarity(a: np.ndarray, b: np.ndarray) -> float:
-        kernels = (((views @ b.reshape(-1, b.shape[2]).T + 1) ** 3).reshape(len(views), len(b), -1) for views in a)
-        return float(np.mean([np.delete(kernel, index, 1).mean() for index, kernel in enumerate(kernels)]))
+        rows = (((b[panoramas != own] @ view + 1) ** 3).mean() for view, own in zip(a, panoramas, strict=True))
+        return float(np.mean(list(rows)))
 
     return 100 * (similarity(made, made) + similarity(real, real) - 2 * similarity(made, real))
 

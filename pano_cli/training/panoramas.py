@@ -25,6 +25,11 @@ def read_panorama(path: Path) -> np.ndarray:
     return to_rgb8(pixels)
 
 
+def has_clean_nadir(path: Path) -> bool:
+    """Whether the ground under its camera is free of tripods."""
+    return "clean-nadir" in path.name
+
+
 def find_panoramas(folder: Path) -> list[Path]:
     if not (paths := images_in(folder, recursive=True)):
         raise PanoError(f"no panoramas in {folder}")
@@ -61,8 +66,7 @@ class PanoramaCache:
         return np.load(self._file(index, width), mmap_mode="r")
 
     def is_clean(self, index: int) -> bool:
-        """Whether the ground under its camera is free of tripods."""
-        return "clean-nadir" in self.paths[index].name
+        return has_clean_nadir(self.paths[index])
 
     def _file(self, index: int, width: int) -> Path:
         return self.cache / f"{self.keys[index]}-{width}.npy"

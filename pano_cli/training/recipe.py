@@ -114,6 +114,11 @@ class Recipe:
             "network.scene_widths needs network.prefill": network.prefill or not network.scene_widths,
             "network.lines is for the inpaint task, with network.prefill": not network.lines
             or (inpaints and network.prefill),
+            "network.attention_level must be one of the levels, from 0": network.attention_level < max(levels, 1),
+            "schedule.betas takes two numbers": len(schedule.betas) == 2,
+            "network.roles is for the outpaint task, and network.scene_widths needs it": self.task == "outpaint"
+            if network.roles
+            else not network.scene_widths,
             "a scene network has four levels and square examples": not scenes
             or (levels == 4 and data.width == data.height),
         }

@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from pano_cli.errors import PanoError
 from pano_cli.jobs.find.classes import CLASSES, GROUND, RIG, SKY, SURFACES
 from pano_cli.pixels.filters import dilate
 from pano_cli.sphere.charts import Chart, Equirect, Perspective, Stereographic
@@ -166,7 +167,9 @@ class SceneExamples:
 @lru_cache(1024)  # decoding would take as long as all the rest; this holds 1 GB at most
 def _read(path: Path) -> np.ndarray:
     pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-    assert pixels is not None
+    is_labels = path.name.endswith(".labels.png")
+    if pixels is None or pixels.ndim < 3 or not (is_labels or pixels[..., 3:].any()):
+        raise PanoError(f"{path} must be a colour PNG" + ", with something opaque on transparency" * (not is_labels))
     return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
 
 

@@ -21,4 +21,5 @@ def __getattr__(name: str) -> Any:
     """Each verb is imported when it is first used, so that none pays for the others' libraries."""
     if name not in __all__:
         raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.{name.removesuffix('e')}ing"), name)
+    module = "describing" if name == "describe" else f"{name}ing"
+    return getattr(import_module(f"{__name__}.{module}"), name)

@@ -10,7 +10,8 @@ import numpy as np
 
 from pano_cli.errors import PanoError
 from pano_cli.files.masks import MOST_FILLED
-from pano_cli.files.metadata import Metadata
+from pano_cli.files.metadata import Metadata, is_for_grey
+from pano_cli.files.recognition import chart_of
 from pano_cli.files.writing import Encoding, encode
 from pano_cli.jobs.inpaint import regions
 from pano_cli.jobs.inpaint.views import flat_chart
@@ -27,7 +28,7 @@ from pano_cli.workflows.outpainting import outpaint
 from pano_cli.workflows.retouching import Retouch
 from pano_cli.workflows.stitching import find_stitches, mend_stitches
 
-FLAT_SPAN = 1 / 90  # of a turn: so little that a flat photo shows no curve in perspective
+SHOWN_SPAN = 1 / 90  # of a turn: so little that a flat photo shows no curve in perspective
 new_version = count().__next__
 
 
@@ -37,7 +38,7 @@ class Canvas:
     def __init__(self, work: Retouch) -> None:
         self.version = new_version()
         self.work, self.original = work, work.eyes[0].pixels.copy()
-        self.chart: Equirect = work.sphere or flat_chart(self.original.shape[1], len(self.original), FLAT_SPAN)
+        self.chart: Equirect = work.sphere or flat_chart(self.original.shape[1], len(self.original), SHOWN_SPAN)
         self.mask = transparent(self.original)  # still to be filled
         self.filled = np.zeros_like(self.mask)
 
@@ -94,7 +95,7 @@ class Edit:
             return b"".join(encode(mask, Metadata(), Encoding("png", "preview")))
         pixels = reproject(canvas.original if layer == "original" else canvas.work.eyes[0].pixels, canvas.chart, chart)
         icc = canvas.work.metadata.icc
-        colours = Metadata(icc=b"" if canvas.work.curve or icc[16:20] == b"GRAY" else icc)
+        colours = Metadata(icc=b"" if canvas.work.curve or is_for_grey(icc) else icc)
         return b"".join(encode(to_rgb8(pixels), colours, Encoding("jpg", "preview", 96)))
 
     def paint(self, view: Perspective, points: Sequence[Sequence[float]], radius: float | None, erase: bool) -> None:
@@ -160,11 +161,18 @@ class Edit:
             raise PanoError("it is a panorama already")
         photo, sphere = io.BytesIO(), io.BytesIO()
         self._write(Delivery(photo, InpaintOptions(), self.mark, []))
-        options = OutpaintOptions(size=self.outpaint_size, seed=seed, device=self.options.device)
+        options = OutpaintOptions(
+            size=self.outpaint_size, seed=seed, fov=self._forced_fov(), device=self.options.device
+        )
         result = outpaint(photo.getvalue(), sphere, options, progress)
         state = State(Canvas(Retouch(sphere.getvalue())), last="outpaint", seed=seed, outpainted_with=seed)
         self.history.record([], lambda: state)
         return result.notes
+
+    def _forced_fov(self) -> float | None:
+        """Outpainting is told that a picture is a flat photo by being given its field of view."""
+        picture = self.opened.canvas.work.picture
+        return chart_of(picture, "view")[0].span[0] if self.options.source == "view" else None
 
     def reseed(self, step: int, progress: Progress) -> None:
         """Does the last fill or outpainting again, with the seed moved by `step`."""
@@ -203,7 +211,8 @@ class Edit:
         """The words that repeat the work on the picture's folder, given the saved mask."""
         state, folder = self.state, str(self.source.absolute().parent)
         if state.outpainted_with is not None:
-            return ["pano", "outpaint", folder, f"--size={self.outpaint_size}", f"--seed={state.outpainted_with}"]
+            words = ["pano", "outpaint", folder, f"--size={self.outpaint_size}", f"--seed={state.outpainted_with}"]
+            return words + ([f"--fov={fov:g}"] if (fov := self._forced_fov()) else [])
         words = ["pano", "inpaint", folder, *(f"--mend={yaw:g},{pitch:g},{size:g}" for yaw, pitch, size in state.mends)]
         words += ["--mask", str(mask.absolute())] * self.has_mask + [f"--seed={state.seed}"] * bool(state.seed)
         return words + [f"--from={self.options.source}"] * bool(self.options.source)

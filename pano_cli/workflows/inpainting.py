@@ -35,7 +35,7 @@ def inpaint(
     generator = start_loading("inpaint", options)
     work = Retouch(source, options.source)
     mask, result = select(work, options, progress)
-    mask = work.reach_poles(mask, bool(options.zenith), isinstance(options.nadir, int | float) and options.nadir > 0)
+    mask = work.reach_poles(mask, options)
     stitches = find_stitches(work, options)
     preview = Preview(work.eyes[0].pixels, mask, work.sphere, stitches[0].places) if sheet else None
     mask = mend_stitches(work, stitches, options, mask, result)
@@ -47,7 +47,7 @@ def inpaint(
     if sheet and preview:
         colours = Metadata(icc=b"" if work.curve else work.metadata.icc)
         sheet.write(encode(preview.sheet(work.eyes[0].pixels), colours, sheet.encoding("jpg", lossy=False)))
-    result.facts["filled_pixels"] = filled
+    result.facts["filled_pixels"] = filled * len(work.eyes)
     if not (filled or options.seams or options.mends or options.remove or options.nadir == "auto"):
         hint = "the area lies outside the picture" if options.circles else "give --mask, --nadir, --remove or --seam"
         result.notes.append(f"nothing to repair: {hint}")

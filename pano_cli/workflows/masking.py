@@ -30,9 +30,11 @@ def mask(source: Source, destination: Destination, options: MaskOptions, progres
     chosen, result = select(work, options, progress)
     stitches = find_stitches(work, options)
     chosen = mend_stitches(work, stitches, options, chosen, result)
+    if any(work.rows_to_poles(options)):
+        result.notes.append("it stops short of the pole: `inpaint` also fills the rows that it adds up to there")
     progress("Writing", 0.8)
     write_mask(work, chosen, delivery)
-    result.facts["masked_pixels"] = int(np.count_nonzero(chosen)) * len(stitches)
+    result.facts["masked_pixels"] = int(np.count_nonzero(chosen)) * len(work.eyes)
     return result
 
 

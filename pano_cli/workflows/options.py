@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
@@ -31,7 +32,7 @@ Rules = Iterator[tuple[object, str]]  # whether each is broken, and what to say 
 def _within(name: str, values: Any, span: tuple[float, float]) -> Rules:
     """Unlike a plain range, this also refuses NaN."""
     for value in values if isinstance(values, Sequence) else [values]:
-        broken = value is not None and not span[0] <= value <= span[1]
+        broken = value is not None and not (isinstance(value, Real) and span[0] <= float(value) <= span[1])
         yield broken, f"{name} takes a number from {span[0]:g} to {span[1]:g}, not {value}"
 
 
@@ -71,6 +72,10 @@ class GeneratorOptions(NetworkOptions):
     seed: int = 0
     generator_only: bool = False
     model: Path | str | None = None
+
+    def _rules(self) -> Rules:
+        yield from super()._rules()
+        yield self.seed < 0, "--seed cannot be negative"
 
 
 @dataclass(frozen=True, kw_only=True)

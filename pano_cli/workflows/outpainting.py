@@ -57,7 +57,7 @@ def outpaint(
         placing = "{fov:g}° across, from {fov_basis}; pitch {pitch:g}°, {pitch_basis}".format_map(facts)
         placing += f"; roll {facts['roll']:g}°" * bool(facts["roll"])
         result.notes += [
-            f"{name}: " * bool(index) + note for note in picture.notes + [placing] * bool(facts["fov_basis"])
+            f"with {name}, " * bool(index) + note for note in picture.notes + [placing] * bool(facts["fov_basis"])
         ]
     width = options.size or _own_width(photos, result)
     result.facts |= {"width": width, "height": width // 2}
@@ -94,11 +94,11 @@ def _placed(picture: Picture, yaw: float, options: OutpaintOptions) -> tuple[job
     chart, fov_basis = chart_of(picture, fov=options.fov)
     is_photo = isinstance(chart, Perspective)
     photo = job.Photo(picture.pixels, chart, None if is_photo else inside_border(viewable(picture.pixels)))
-    aim, basis = (
-        Aim(0, options.pitch or 0, options.roll or 0),
-        "taken as level" if options.pitch is None else "from --pitch",
-    )
-    if is_photo and options.pitch is None:
+    aim = Aim(0, options.pitch or 0, options.roll or 0)
+    basis = "taken as level" if options.pitch is None else "from --pitch"
+    if fov_basis == "its XMP" and options.pitch is None and (tagged := gpano.view_aim(picture.metadata)):
+        aim, basis = Aim(0, tagged.pitch, tagged.roll if options.roll is None else options.roll), "from its XMP"
+    elif is_photo and options.pitch is None:
         shown = job.Photo(viewable(picture.pixels), replace(chart, aim=Aim()))
         aim, basis = estimate_aim(shown, load_model("horizon", None, options.device), options.roll), "estimated"
     photo.chart = replace(chart, aim=replace(aim, yaw=yaw).then(chart.aim))

@@ -7,6 +7,7 @@ import numpy as np
 
 from pano_cli.errors import PanoError, concerning
 from pano_cli.files import gpano
+from pano_cli.files.metadata import is_for_grey
 from pano_cli.files.picture import Picture
 from pano_cli.files.reading import read_picture
 from pano_cli.files.recognition import eyes_of
@@ -57,7 +58,7 @@ def _camera(flat: Picture, options: OverlayOptions) -> Perspective:
     fov, aim = gpano.view_fov(flat.metadata, width / height), gpano.view_aim(flat.metadata)
     given = options.yaw, options.pitch, options.roll
     if not (fov and aim) and given == (None, None, None) and options.fov is None:
-        raise PanoError("it does not say where it came from, or has been cropped: give --yaw, --pitch and --fov")
+        raise PanoError("say where it goes, as with --pitch -90 for a logo: only an uncropped view knows its place")
     aim = aim or Aim()
     angles = (own if angle is None else angle for angle, own in zip(given, (aim.yaw, aim.pitch, aim.roll), strict=True))
     return Perspective(width, height, options.fov or fov or DEFAULT_FOV, aim=Aim(*angles))
@@ -66,6 +67,6 @@ def _camera(flat: Picture, options: OverlayOptions) -> Perspective:
 def _matched(flat: Picture, panorama: Picture) -> np.ndarray:
     """With alpha, and otherwise as the panorama's pixels are."""
     is_grey, icc = colour_of(panorama.pixels).shape[2] == 1, panorama.metadata.icc
-    target = flat.metadata.icc if icc[16:20] == b"GRAY" else icc
+    target = flat.metadata.icc if is_for_grey(icc) else icc
     pixels = with_alpha(with_colour(flat.converted(panorama.pixels.dtype.type, target).pixels)).copy()
     return np.dstack([cv2.cvtColor(pixels, cv2.COLOR_RGBA2GRAY), pixels[..., -1]]) if is_grey else pixels

@@ -15,6 +15,7 @@ from pano_cli.pixels.light import LightCurve
 from pano_cli.sphere.charts import Equirect
 from pano_cli.workflows.delivery import Delivery, Source
 from pano_cli.workflows.opening import read_photograph
+from pano_cli.workflows.options import MaskOptions
 
 
 class Eye(NamedTuple):
@@ -43,13 +44,17 @@ class Retouch:
     def eyes(self) -> list[Eye]:
         return list(map(Eye, *(np.vsplit(array, 1 + self.is_stereo) for array in (self.pixels, self.changed))))
 
-    def reach_poles(self, mask: np.ndarray, zenith: bool, nadir: bool) -> np.ndarray:
-        """Adds the rows that a 360° picture lacks toward those poles. Returns one eye's mask, with them in it."""
+    def rows_to_poles(self, options: MaskOptions) -> tuple[int, int]:
+        """Those that a 360° picture lacks above and below, where a radius is given round that pole."""
         if not (self.sphere and self.sphere.wraps):
-            return mask
+            return 0, 0
         above = round(self.sphere.top * (rows := self.sphere.height / self.sphere.down))
-        added = above * zenith, (round(rows) - above - self.sphere.height) * nadir
-        if not any(added):
+        below = round(rows) - above - self.sphere.height
+        return above * bool(options.zenith), below * (options.nadir not in (None, "auto"))
+
+    def reach_poles(self, mask: np.ndarray, options: MaskOptions) -> np.ndarray:
+        """Adds those rows. Returns one eye's mask, with them in it."""
+        if not (self.sphere and any(added := self.rows_to_poles(options))):
             return mask
 
         def padded(array: np.ndarray) -> np.ndarray:

@@ -31,9 +31,8 @@ def mend_stitches(
         jump = float(np.abs(seam.meridian.slips).max()) * 360 / work.sphere.period * seam.meridian.has_slipped
         step = seam.step.size if seam.step else 0.0
         result.facts["seams"].append({"yaw": seam.yaw, "step": step, "jump": round(jump, 2)})
-        done = [f"a step of {step:+.1%} levelled"] * bool(step) + [f"sides up to {jump:.1f}° apart realigned"] * bool(
-            jump
-        )
+        done = [f"a step of {step:+.1%} levelled"] if step else []
+        done += [f"sides up to {jump:.1f}° apart realigned"] if jump else []
         result.notes.append(f"seam at yaw {seam.yaw:g}°: {' and '.join(done) or 'its sides are in line'}")
     for cut, status in [*((cut, "mended") for cut, _ in plan.cuts), *((cut, "doubtful") for cut in plan.doubts)]:
         result.facts["cuts"].append(facts := _facts(cut) | {"status": status})
@@ -43,7 +42,7 @@ def mend_stitches(
         result.notes.append(told.format_map(facts))
     result.notes += ["no cut found in --mend={:g},{:g},{:g}".format(*circle) for circle in plan.empty_circles]
     if options.seams and not (plan.seams or plan.cuts):
-        result.notes.append("no seam found")
+        result.notes.append("nothing was sure enough to mend" if plan.doubts else "no seam found")
     return mask
 
 

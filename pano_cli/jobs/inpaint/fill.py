@@ -18,7 +18,7 @@ from pano_cli.runtime import Model
 from pano_cli.sphere.charts import Chart, Equirect
 from pano_cli.sphere.resample import resize
 
-THICKNESS = 44  # pixels; the generator sees a hole about this thick, as it did in training
+THICKNESS = 44  # pixels; the quilt is laid where a hole is about this thick
 GENERATOR_PIXELS = 288 * 288
 MOST_HALVINGS = 5  # a view's sides are multiples of 32
 SEARCHED_PIXELS = 25_000  # in the hole; at finer levels patches are only enlarged, unless a pattern must line up
@@ -26,6 +26,7 @@ ROUNDS = 2  # of search at each level
 COARSE_REACHES, COARSE_LEAPS = (1, 2), (3, 1)  # see `Field.improve`
 PATTERN_PIXELS, PATTERN_REACHES, PATTERN_LEAPS = 150_000, (1, 1, 1, 2, 2, 2), (3, 1, 1)
 STEER = 0.7  # how far a draft is drawn back to its lines before each round
+BESIDE, STEER_BESIDE = 10, 0.5  # pixels further out, and the same there, where an edge may have been copied askew
 FADE_SHARPNESS = 6
 DRAFT_BLUR, GUIDE_BLUR = 2, 3  # pixels of each: what is broader takes its colour from there
 STRAY_GRAINS = 0.6
@@ -48,7 +49,9 @@ def fill(
     halvings = max(round(math.log2(thickness / THICKNESS)), math.ceil(math.log(wanted.size / GENERATOR_PIXELS, 4)))
     levels = [Level(1, to_rgb8(view), missing, wanted, np.zeros(missing.shape, np.uint8))]
     foreign, model = (model, None) if model and model.foreign else (None, model)
-    structure = made_by(foreign, levels[0]) if foreign else lines_in(levels[0], thickness, _pole_in(missing, chart))
+    structure = made_by(foreign, levels[0]) if foreign else None
+    if not foreign and (not generator_only or (model and model.takes_lines)):
+        structure = lines_in(levels[0], thickness, _pole_in(missing, chart))
     if structure:
         structure.draw_into(levels[0])
     for _ in range(min(halvings, MOST_HALVINGS)):
@@ -63,7 +66,7 @@ def fill(
     if not (generator_only or any_in_patch(top.missing, 2 * SIZE).all()):
         field, level, draft = _search(levels, guide, thickness, rng)
         _paste_patches(view, missing, field, level, draft, guide, top.zoom, not isinstance(chart, Equirect))
-    if structure:
+    if structure and (foreign or not generator_only):
         structure.impose(view, missing)
 
 
@@ -75,7 +78,8 @@ def _pole_in(missing: np.ndarray, chart: Chart) -> np.ndarray:
 
 
 def _steer(draft: np.ndarray, level: Level) -> None:
-    share = level.hold * np.float32(STEER / 255)
+    beside = cv2.dilate(level.hold, np.ones((2 * max(BESIDE // level.zoom, 1) + 1,) * 2, np.uint8))
+    share = np.maximum(level.hold * np.float32(STEER / 255), beside * np.float32(STEER_BESIDE / 255))
     cv2.blendLinear(draft, level.rgb, 1 - share, share, draft)
 
 

@@ -7,12 +7,14 @@ import numpy as np
 
 from pano_cli.jobs.inpaint.levels import Level
 from pano_cli.jobs.inpaint.repeats import draw_repeats
+from pano_cli.jobs.inpaint.sketch import as_input
 from pano_cli.pixels.filters import dilate, smooth_fill
 from pano_cli.runtime import Model
 from pano_cli.sphere.resample import resize
 
 FINE_SPAN, COARSE_SPAN = 3, 5  # pixels, at full resolution and at the generator's
-FINER_FROM, FINER_PIXELS = 160, 416 * 416  # the width of its examples; and the most that it is then shown
+LARGE_EXAMPLES = 160  # pixels: a generator that learned at this width or more is shown the finer level
+FINER_PIXELS = 416 * 416  # but no more than this
 SURE_REPEAT = 0.7
 SPECK = 400  # pixels; dust comes by the hundred, and one pass of the generator is enough for it
 TEXTURE_SCALE = 30  # the square root of an amplitude, times this, spans about what colours do
@@ -36,7 +38,7 @@ def guide_of(levels: list[Level], model: Model | None, plain: bool) -> Guide:
     """At the size of the last level. A generator that learned on larger pictures works on the level before."""
     full, small, missing = levels[0], levels[-1], levels[-1].missing
     is_speck, finer = np.count_nonzero(missing) <= SPECK, levels[-2:][0]
-    sees_finer = model and not model.size and model.assumes.get("width", 0) >= FINER_FROM
+    sees_finer = model and not model.size and model.assumes.get("width", 0) >= LARGE_EXAMPLES
     seen = finer if sees_finer and finer.missing.size <= FINER_PIXELS else small
     made = _completed(seen, model, 1)
     if not (plain or is_speck):
@@ -44,13 +46,15 @@ def guide_of(levels: list[Level], model: Model | None, plain: bool) -> Guide:
     colour = np.where(missing[..., None], resize(made, *small.size), small.rgb).astype(np.float32)
     if plain:
         return Guide(colour, np.empty(0))
-    repeats = 0.0 if is_speck else draw_repeats(colour, missing)
+    repeated = colour.copy()
+    if repeats := not is_speck and draw_repeats(repeated, missing) > SURE_REPEAT:  # a doubtful one leaves ghosts
+        colour = repeated
     # The generator's fill is smooth, and alone would attract smooth patches. So it completes a map of texture too.
     fine = _texture(full.rgb, dilate(full.missing, 1), FINE_SPAN, missing)
     coarse = _texture(colour, missing, COARSE_SPAN, missing)
     maps = cv2.resize(np.dstack([fine, coarse, (fine + coarse) / 2]), seen.size)
     texture = _generate(maps, dilate(seen.missing, small.zoom // seen.zoom - 1), None if is_speck else model)
-    return Guide(colour, resize(texture, *small.size)[..., :2], repeats > SURE_REPEAT)
+    return Guide(colour, resize(texture, *small.size)[..., :2], repeats)
 
 
 def _completed(level: Level, model: Model | None, way: int) -> np.ndarray:
@@ -58,8 +62,7 @@ def _completed(level: Level, model: Model | None, way: int) -> np.ndarray:
     rgb, missing, hold = (maps[:, ::way] for maps in (level.rgb, level.missing, level.hold))
     if not (model and model.takes_lines and hold.any()):  # to any other, the lines are known pixels
         return _generate(rgb, missing & (hold < 128), model)[:, ::way]
-    sketch = smooth_fill(rgb.astype(np.float32), np.maximum(hold / 255, ~missing))
-    return _generate(rgb, missing, model, np.dstack([sketch, hold]))[:, ::way]
+    return _generate(rgb, missing, model, as_input(rgb, missing, hold))[:, ::way]
 
 
 def _texture(rgb: np.ndarray, missing: np.ndarray, span: int, small_missing: np.ndarray) -> np.ndarray:

@@ -20,8 +20,10 @@ TRACE = 16  # pixels of the far side in which a trace is sought
 CROSSING = 0.25  # the sine of the least angle at which lines really cross
 STOPPING_STEP = 0.7  # of a line's step: a fainter line does not stop it
 CORNER_REACH, UNSTOPPED = 2, 0.7  # in lengths of its arm: how far a lone line goes to meet another, or to meet none
+UNSTOPPED_SHARE = 0.7  # and of its way across the hole, so that it is seen to fade
 UPRIGHT = 0.1  # the tangent of the angle by which an upright line may miss the pole
 BEND_SPAN = 80  # pixels of an arm that must be in line: no long edge is quite straight
+FAR_RIM, FAR_SLACK = 1.3, 20  # how far off the other arm may start: in depths of the hole, and pixels more
 FACING = -0.99  # a cosine
 FOUND_ALREADY = 0.6  # of a coarse line that lies on fine ones
 SLACK = 3  # pixels
@@ -111,7 +113,7 @@ def _paired(arms: list[Arm]) -> tuple[list[Line], list[Arm]]:
     slopes /= np.linalg.norm(slopes, axis=(1, 2), keepdims=True) + 1e-6
     likeness = -np.einsum("iuc,juc->ij", slopes, slopes[:, ::-1])  # facing arms see the edge mirrored
     possible = (inwards @ inwards.T < FACING) & (steps * steps[:, None] < 0) & (bends < MOST_BEND)
-    possible &= (gaps > SLACK) & (gaps < np.minimum(PAIR_REACH * evidence, 1.3 * depths[:, None] + 20))
+    possible &= (gaps > SLACK) & (gaps < np.minimum(PAIR_REACH * evidence, FAR_RIM * depths[:, None] + FAR_SLACK))
     possible &= likeness > PAIR_LIKENESS
     possible &= (gaps < lengths + lengths[:, None]) | _share_a_side(sections[:, None], sections[None, :, ::-1])
     costs = np.where(possible & possible.T, (bends + 0.4) * (1.2 - likeness) / np.sqrt(evidence), np.inf)
@@ -156,7 +158,7 @@ def _resolved(lines: list[Line], arm_lengths: np.ndarray) -> list[Line]:
     for line, other in stops[np.argsort(np.maximum(meets, meets.T * lone)[tuple(stops.T)])]:
         if not stopped[line] and meets[other, line] < reaches[other] + SLACK:
             reaches[line], stopped[line] = meets[line, other], True
-    reaches[~stopped] = np.minimum(0.7 * reaches, UNSTOPPED * arm_lengths)[~stopped]
+    reaches[~stopped] = np.minimum(UNSTOPPED_SHARE * reaches, UNSTOPPED * arm_lengths)[~stopped]
     # Nearly parallel lines that cross were paired wrongly, or are no lines. The stronger stays.
     clash = crossing & ~steep & (meets < reaches[:, None]) & (reaches > meets.T) & (meets.T > 0)
     clash &= np.abs(sines) * reaches[:, None] > SLACK

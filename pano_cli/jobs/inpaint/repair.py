@@ -39,12 +39,14 @@ def inpaint(
 
     `chart` is None for a flat photo. Without a model, a smooth fill guides the texture in the generator's place.
     """
+    if image.dtype not in (np.uint8, np.uint16):
+        raise PanoError("the image must be uint8 or uint16; pano_cli.workflows.inpaint repairs HDR files")
     if chart is None:
         chart, via = flat_chart(*mask.shape[::-1]), "erp"
     hidden = transparent(image) & ~mask if has_alpha(image) else None
     if (mask if hidden is None else mask | hidden).all():
         raise PanoError("the whole picture is to be filled, which leaves nothing to fill it from")
-    if (thin := specks.thin_parts(mask)).any():
+    if (thin := specks.thin_parts(mask, chart.wraps)).any():
         mask = mask & ~thin | specks.fill_thin(image, thin, mask if hidden is None else mask | hidden, chart.wraps)
     del thin
     holes = find_holes(mask, chart)

@@ -3,16 +3,18 @@
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from pano_cli.jobs.inpaint.arms import HALF_WIDTH
 from pano_cli.jobs.inpaint.lines import Line, find_lines
 from pano_cli.pixels.channels import quantise
-from pano_cli.pixels.filters import dilate, distance_to, smooth_fill
+from pano_cli.pixels.filters import dilate, distance_to, nearest_true, smooth_fill
 from pano_cli.pixels.segments import normal
 
 FADE_OVER = 0.4  # of a line that has no reason to stop
 FIRM, LOOSE = 3, 8  # pixels from a line, between which its hold on the fill falls away
+LEAST_HOLD, OWN_SIDE = 0.15, 30  # and the pixels from there over which a side keeps its own colour
 RIM_FADE = 10  # pixels over which a line's colours turn from those that it really meets at the rim into its own
 GRAIN = 4.0  # how far the fill may stray from a line, in spreads of the real line's pixels
 LENGTHWISE = range(-16, 17, 4)  # pixels along a line, over which texture averages out
@@ -67,8 +69,16 @@ def _drawn(lines: list[Line], rgb: np.ndarray, missing: np.ndarray) -> Sketch:
     colour, rim = sums[..., :3], (hold > 0.2) & ~missing
     colour += smooth_fill(rgb - colour, rim) * np.exp(-distance_to(rim) / RIM_FADE)[..., None]
     hold *= missing
-    colour = smooth_fill(np.where(missing[..., None], colour, rgb), np.maximum(hold, ~missing))
-    return Sketch(colour, hold, sums[..., 3], along)
+    colour, settled = np.where(missing[..., None], colour, rgb), ~missing | (hold > LEAST_HOLD)
+    # A smooth fill would carry each side's colour over to the other, so near a line the nearest colour is taken.
+    close = np.exp(-distance_to(settled) / OWN_SIDE)
+    beside = cv2.copyTo(colour, settled.view(np.uint8), cv2.blur(colour[nearest_true(settled)], (5, 5)))
+    return Sketch(cv2.blendLinear(beside, smooth_fill(colour, settled), close, 1 - close), hold, sums[..., 3], along)
+
+
+def as_input(colour: np.ndarray, missing: np.ndarray, hold: np.ndarray) -> np.ndarray:
+    """A sketch as a generator takes it: smooth between the lines, and then `hold`, all from 0 to 255."""
+    return np.dstack([smooth_fill(colour.astype(np.float32), np.maximum(hold / 255, ~missing)), hold])
 
 
 def _band(line: Line, area: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ TILE, MARGIN = 256, 16
 GRAIN_FROM = 7, 9  # rows and columns away
 
 
-def thin_parts(mask: np.ndarray) -> np.ndarray:
+def thin_parts(mask: np.ndarray, wraps: bool) -> np.ndarray:
     """The connected parts of a mask that are nowhere thicker than `THICKEST`."""
     thin, box = np.zeros(mask.shape, bool), Box.around(mask)
     area = np.pad(mask[box.slices], 1).view(np.uint8)
@@ -24,6 +24,9 @@ def thin_parts(mask: np.ndarray) -> np.ndarray:
     parts = np.asarray(parts, np.int32)
     is_thin = np.arange(count) > 0
     is_thin[parts[cores]] = False
+    if wraps and box.width == mask.shape[1]:  # a sliver may be the end of a thick hole on the other side
+        ends = parts[:, [1, -2]][parts[:, [1, -2]].all(1)]
+        is_thin[ends[~is_thin[ends].all(1)]] = False
     if is_thin.any():
         thin[box.slices] = is_thin[parts[1:-1, 1:-1]]
     return thin

@@ -27,7 +27,8 @@ def is_wide(hole: Hole) -> bool:
 def outpainted(
     image: np.ndarray, known: np.ndarray, chart: Equirect, device: str, seed: int
 ) -> tuple[np.ndarray, Equirect]:
-    from pano_cli.jobs.outpaint.panorama import Photo, surround  # which in turn repairs its photos' subjects away
+    from pano_cli.jobs.outpaint.mosaic import Photo
+    from pano_cli.jobs.outpaint.panorama import surround  # which in turn repairs its photos' subjects away
 
     sphere = Equirect.whole(min(2 * round(chart.period / 2), WIDEST_OUTPAINTING))
     return surround([Photo(image, chart, known)], load_model("outpaint", None, device), sphere, seed, False)[0], sphere

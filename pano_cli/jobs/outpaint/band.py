@@ -15,7 +15,7 @@ from pano_cli.pixels.box import Box
 from pano_cli.pixels.filters import blur_where, dilate, distance_to, nearest_true, smooth_fill, spread
 from pano_cli.sphere.rotation import Aim, rotate
 
-COLOUR, OPEN, SKY, USES = slice(0, 3), 3, 4, 5  # the channels of the maps; only the source has the last
+COLOUR, OPENNESS, SKY_SHARE, USES = slice(0, 3), 3, 4, 5  # the channels of the maps; only the source has the last
 MOVES = 160  # tried for each piece
 LUCK = 1.1  # costs are multiplied by up to this, so that seeds differ
 PROBES = 100  # places where a move is tested: this many on its joins, and as many inside it
@@ -51,7 +51,7 @@ class Band:
         self.maps = np.dstack([forecast.colour, forecast.open, smooth_fill(forecast.sky, forecast.known)])
         self.filled = reflect_outward(self.maps, forecast.known, COLLAR)
         # A reflection reverses a sky's gradient, or a vignette, into a halo. So the collar keeps only its detail.
-        collar = self.filled & ~forecast.known & (PITCHES > 0) & (self.maps[..., OPEN] > 0.5)
+        collar = self.filled & ~forecast.known & (PITCHES > 0) & (self.maps[..., OPENNESS] > 0.5)
         tone = blur_where(forecast.colour[nearest_true(forecast.known)] - self.maps[..., COLOUR], collar, 1.0)
         outside = cv2.GaussianBlur(dilate(collar, 1) * ~forecast.known * np.float32(1), (0, 0), 0.5)
         self.collar_tone = tone * outside[..., None]
@@ -113,7 +113,7 @@ class Band:
         difference, valid = found[..., :USES] - self.maps[:, columns].reshape(-1, USES)[at], found[..., -1] > 0
         mismatch = np.minimum((difference[..., COLOUR] ** 2).mean(2), WORST_MISMATCH)
         unjoined = 3 * np.median(mismatch[:, :PROBES].mean(1)) + UNJOINED
-        inside = GUIDE_WEIGHT * mismatch + UPRIGHT_IN_OPEN * np.minimum(difference[..., OPEN], 0) ** 2
+        inside = GUIDE_WEIGHT * mismatch + UPRIGHT_IN_OPEN * np.minimum(difference[..., OPENNESS], 0) ** 2
         inside = np.where(valid, inside + REUSE * found[..., USES], UNCOVERED)[:, PROBES:].mean(1)
         short = 1 - try_out(source, offer.moves, RAYS[:, self.row, columns[3:]])[..., -1].mean(1)
         return np.where(valid, mismatch, unjoined)[:, :PROBES].mean(1) + inside + self.SLIT * short + offer.costs
@@ -141,7 +141,7 @@ class Band:
             correction += BROAD_SHARE * inward * blur_where(remaining, taken, BROAD)
         if self.forecast.sky_colour is not None:  # a copy's sky is replaced down to the skyline, and its glare with it
             wanted = self.forecast.sky_colour[:, columns] - new[..., COLOUR]
-            correction += (wanted - correction) * np.clip(4 * new[..., SKY, None] - 1, 0, 1)
+            correction += (wanted - correction) * np.clip(4 * new[..., SKY_SHARE, None] - 1, 0, 1)
         correction *= np.interp(np.abs(PITCHES), TONED_UP_TO, (1, 0)).astype(np.float32)[..., None]
         # Over the gap a piece is opaque to its very edge, and the next fades in over it.
         opacity = cv2.GaussianBlur((taken | (dilate(taken, 2) & ~filled)).astype(np.float32), (0, 0), 0.6)

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from pano_cli.jobs.outpaint.band import COLOUR, OPEN, SKY, Band
+from pano_cli.jobs.outpaint.band import COLOUR, OPENNESS, SKY_SHARE, Band
 from pano_cli.jobs.outpaint.forecast import LEAFY, PITCHES, RAYS, Forecast, is_leaf_coloured
 from pano_cli.jobs.outpaint.layout import Layout
 from pano_cli.jobs.outpaint.membrane import membrane
@@ -36,6 +37,7 @@ MOVES, PROBES, MOST_PIECES = 48, 100, 30
 SHRINKS = {1: (0.85, 1.7), -1: (1.0, 2.2)}
 MOST_STRETCH = {1: 5, -1: 3.5}
 GRAZING = 0.35  # the sine of the pitch below which the photo has too little detail to be copied at its own size
+SQUEEZE, LEAF_SQUEEZE = 0.4, 0.8  # powers: how much of the foreshortening a copy keeps
 HIGH = 0.77  # the sine of the pitch above which the generator shows only sky or ground
 RIM = 2.5  # cells of the band whose colours a cap meets
 UNDER_BAND = 5  # cells by which a cap reaches in behind the band
@@ -50,8 +52,8 @@ WISPS = 0.7  # in feathers
 SAMPLE_REACH = 8  # cells
 RUN_SCALE = 0.35  # about what a run's is underfoot
 # What may be copied.
-LOWEST, MOST_REACH, FROM_HORIZON = 2, 35, 0.3  # degrees from the horizon, and the share of the photo's reach from it
-LEAST_CLEAN, SURE, LIKELY = 12, 0.8, 0.5  # cells, and the scene network's beliefs
+LOWEST, MOST_REACH, LOWEST_SHARE = 2, 35, 0.3  # degrees from the horizon, and the share of the photo's reach from it
+LEAST_CLEAN, SURE_SURFACE, LIKELY_SURFACE = 12, 0.8, 0.5  # cells, and the scene network's beliefs
 LEAST_GROUND = 60  # cells; fewer would be stretched to a blur
 STANDS_OUT, SAME_COLOUR, ALIKE = 2.5, 20, 60  # times the usual difference; and colour levels
 LOWEST_LEAVES = 8  # degrees; lower trees are far away, and not overhead
@@ -67,6 +69,16 @@ class Cap:
     sample: Box | None = None  # a square of the grid that shows only this surface
 
 
+class _Surface(NamedTuple):
+    """The photo's sky or ground, on the grid."""
+
+    colour: np.ndarray
+    clean: np.ndarray
+    sign: int
+    detail: int  # cells; what is broader is not copied
+    leafy: bool  # it is leaves overhead, which are not stretched as a plane would be
+
+
 def build_cap(forecast: Forecast, band: Band, layout: Layout, sign: int, rng: np.random.Generator) -> Cap:
     """`sign` is 1 for the sky and -1 for the ground."""
     chart = Stereographic(SIDE, SIDE, FOV, aim=Aim(0, 90 * sign))
@@ -80,33 +92,58 @@ def build_cap(forecast: Forecast, band: Band, layout: Layout, sign: int, rng: np
     guess = _guess(forecast, band, layout, clean, unseen, rays)
     if isinstance(band, Walls) and indoors:  # a wall has its own colour, so only the photo's edge is to be met
         rim &= read((dilate(forecast.known, 2) & layout.beyond_walls(sign)).astype(np.float32), here) > 0.5
-        laid[..., OPEN] = 1
+        laid[..., OPENNESS] = 1
     elif sign > 0 and (forecast.sky_colour is not None or (unseen and layout.camera and not indoors)):
         rim[:] = False
-    if leafy := bool(sign > 0 and not indoors and clean.any() and np.median(forecast.sky[clean]) < SURE / 2):
-        laid[..., OPEN] = 1
+    if leafy := bool(sign > 0 and not indoors and clean.any() and np.median(forecast.sky[clean]) < SURE_SURFACE / 2):
+        laid[..., OPENNESS] = 1
     base = guess + _levelling(guess, laid, rim, rays)
     run = [_run(rays, layout, rng)] if sign < 0 and layout.run is not None else []
     if unseen:
-        pattern = ((paving if layout.is_built else mottle, boards), (cirrus, plaster))[sign > 0][indoors]
-        return Cap(chart, base, run, np.zeros_like(base), None if run else partial(pattern, yaw=layout.yaw, rng=rng))
-    source = np.dstack([forecast.colour, clean])
+        pattern = None if run else partial(_pattern_for(layout, sign), yaw=layout.yaw, rng=rng)
+        return Cap(chart, base, run, np.zeros_like(base), pattern)
     cloud = np.percentile(np.abs(forecast.colour - blur_where(forecast.colour, clean, GLARE_DETAIL))[clean], 80)
-    detail = GLARE_DETAIL if sign > 0 and (forecast.sky_colour is not None or cloud < FAINTEST_CLOUD) else DETAIL
-    if sign > 0 and forecast.sky_colour is not None and cloud < FAINTEST_CLOUD:
+    sunny, cloudless = sign > 0 and forecast.sky_colour is not None, sign > 0 and cloud < FAINTEST_CLOUD
+    if sunny and cloudless:
         return Cap(chart, base, [], np.zeros_like(base), partial(film_grain, rng=rng))
+    if run:
+        return Cap(chart, base, run, np.zeros_like(base), None, _sample_of(clean))
+    surface = _Surface(forecast.colour, clean, sign, GLARE_DETAIL if sunny or cloudless else DETAIL, leafy)
+    pieces, painted = _slid_pieces(surface, layout, base, rays, needed, rng)
+    return Cap(chart, base, pieces[::-1], _levelling(painted, laid, rim, rays), None, _sample_of(clean))
+
+
+def _pattern_for(layout: Layout, sign: int) -> Callable[..., np.ndarray]:
+    if sign > 0:
+        return plaster if layout.indoors else cirrus
+    return boards if layout.indoors else paving if layout.is_built else mottle
+
+
+def _sample_of(clean: np.ndarray) -> Box:
+    """The largest clean square, and of equals the one nearest the pole."""
+    depth = cv2.distanceTransform(np.pad(clean, 1).view(np.uint8), cv2.DIST_C, 3)[1:-1, 1:-1]
+    x, y = cv2.minMaxLoc(np.minimum(depth, SAMPLE_REACH) + np.abs(RAYS[1]))[3]
+    reach = int(depth[y, x].clip(1, SAMPLE_REACH)) - 1
+    return Box(y - reach, x - reach, 2 * reach + 1, 2 * reach + 1)
+
+
+def _slid_pieces(
+    surface: _Surface, layout: Layout, base: np.ndarray, rays: np.ndarray, needed: np.ndarray, rng: np.random.Generator
+) -> tuple[list[Piece], np.ndarray]:
+    """Pieces that cover what is `needed`, from the front to the back, and the colours that they give the cap."""
+    colour, clean, sign, detail, _ = surface
     rows = np.flatnonzero(clean.any(1))
-    means = (forecast.colour * clean[..., None]).sum(1)[rows] / clean.sum(1)[rows, None]
+    means = (colour * clean[..., None]).sum(1)[rows] / clean.sum(1)[rows, None]
     gradient = np.polyfit(rows, means, 1, w=np.sqrt(clean.sum(1)[rows]))[0] if len(rows) > 2 else 0
     spots = RAYS.reshape(3, -1)[:, draw_cells(distance_to(~clean) * np.abs(RAYS[1]), MOVES * MOST_PIECES, rng)]
-    pieces, todo = [*run], needed & (not run)
+    source, pieces, todo = np.dstack([colour, clean]), [], needed.copy()
     painted, bare = np.zeros_like(base), np.ones_like(base)
     noise = fractal(SIDE, SIDE, -0.5, rng)
-    wisps = WISPS * np.abs(noise / noise.std()) * (sign > 0 and not indoors)  # a cloud that the frame cuts is frayed
+    wisps = WISPS * np.abs(noise / noise.std()) * (sign > 0 and not layout.indoors)  # a cut cloud is frayed
     for froms in np.split(spots, MOST_PIECES, 1):
         if todo.sum() <= LEFT_BARE * needed.sum():
             break
-        move, scale = _choose(clean.astype(np.float32), froms, rays[:, todo], sign, leafy, layout.yaw, rng)
+        move, scale = _choose(surface, froms, rays[:, todo], layout.yaw, rng)
         sources = sources_of(rotate(move, rays))
         new = read(source, sources)
         valid = (new[..., 3] > 0.5) & (rays[1] * sign > 0.02)
@@ -122,11 +159,7 @@ def build_cap(forecast: Forecast, band: Band, layout: Layout, sign: int, rng: np
             painted += bare * opacity[..., None] * (new[..., COLOUR] + correction)
             bare *= 1 - opacity[..., None]
             todo &= opacity < COVERED
-    depth = cv2.distanceTransform(np.pad(clean, 1).view(np.uint8), cv2.DIST_C, 3)[1:-1, 1:-1]
-    x, y = cv2.minMaxLoc(np.minimum(depth, SAMPLE_REACH) + np.abs(RAYS[1]))[3]
-    reach = int(depth[y, x].clip(1, SAMPLE_REACH)) - 1
-    tone = _levelling(painted + bare * base, laid, rim & (not run), rays)
-    return Cap(chart, base, pieces[::-1], tone, None, Box(y - reach, x - reach, 2 * reach + 1, 2 * reach + 1))
+    return pieces, painted + bare * base
 
 
 def _guess(
@@ -144,7 +177,7 @@ def _guess(
         return ceiling_over(band.bare_colour, heights)
     if overhead and unseen and layout.camera and not layout.indoors:
         highlights = float(np.percentile(forecast.colour[forecast.known], 95))
-        return daylight(heights, highlights, forecast.colour[forecast.sky > LIKELY])
+        return daylight(heights, highlights, forecast.colour[forecast.sky > LIKELY_SURFACE])
     return cv2.GaussianBlur(smooth_fill(read(forecast.colour, sources_of(rays)), np.abs(heights) > HIGH), (0, 0), 5)
 
 
@@ -158,12 +191,12 @@ def _run(rays: np.ndarray, layout: Layout, rng: np.random.Generator) -> Piece:
 def _clean_cells(forecast: Forecast, layout: Layout, sign: int) -> np.ndarray:
     """The photo's cells that show only sky, or only ground."""
     heights, indoors = PITCHES * sign, layout.indoors
-    half = forecast.known & (heights > max(LOWEST, FROM_HORIZON * min((heights * forecast.known).max(), MOST_REACH)))
+    half = forecast.known & (heights > max(LOWEST, LOWEST_SHARE * min((heights * forecast.known).max(), MOST_REACH)))
     half[:, [0, -1]] = False
     if not half.any():
         return half
     surface = forecast.ground if sign < 0 else forecast.ceiling if indoors else forecast.sky + forecast.ceiling
-    clean = half & (surface > (SURE if sign > 0 or indoors else LIKELY)) & (forecast.subjects < 0.5)
+    clean = half & (surface > (SURE_SURFACE if sign > 0 or indoors else LIKELY_SURFACE)) & (forecast.subjects < 0.5)
     if sign > 0 and not indoors and clean.sum() < LEAST_CLEAN:  # under trees, the photo's leaves go on overhead
         leaves = half & (forecast.contrast > LEAFY) & (forecast.subjects < 0.5) & (heights > LOWEST_LEAVES)
         return leaves & (is_leaf_coloured(forecast.colour[leaves]).sum() > MOSTLY_LEAVES * leaves.sum())
@@ -177,7 +210,7 @@ def _clean_cells(forecast: Forecast, layout: Layout, sign: int) -> np.ndarray:
 def _levelling(colour: np.ndarray, laid: np.ndarray, rim: np.ndarray, rays: np.ndarray) -> np.ndarray:
     """What brings a cap's colours to meet the band, wherever the band ends in sky or ground."""
     step = laid[..., COLOUR] - colour
-    weights = rim * np.interp(np.maximum(laid[..., OPEN], laid[..., SKY]), OPEN_ENOUGH, (0, 1))
+    weights = rim * np.interp(np.maximum(laid[..., OPENNESS], laid[..., SKY_SHARE]), OPEN_ENOUGH, (0, 1))
     weights *= np.exp(-(step**2).mean(2) / ALIKE**2) + 0.05  # what is far off is more likely a roof or a bench
     return min(1.0, float(weights.sum() / (ENOUGH_RIM * rim.sum() + 0.05))) * membrane(
         blur_where(step, weights > 0.1, 1), weights, rays
@@ -185,14 +218,15 @@ def _levelling(colour: np.ndarray, laid: np.ndarray, rim: np.ndarray, rays: np.n
 
 
 def _choose(
-    clean: np.ndarray, froms: np.ndarray, todo: np.ndarray, sign: int, leafy: bool, yaw: float, rng: np.random.Generator
+    surface: _Surface, froms: np.ndarray, todo: np.ndarray, yaw: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, float]:
     """The slide that covers most without blurring, and its scale. Slides never turn, so floor tiles stay aligned."""
+    clean, sign = surface.clean.astype(np.float32), surface.sign
     sites, probes = (todo[:, draw_cells(np.abs(todo[1]) + 0.1, count, rng)] for count in (MOVES, PROBES))
     axes = Aim(yaw).matrix.astype(np.float32)
     height, froms, sites = np.abs(froms[1]), axes.T @ froms, axes.T @ sites
     across = draw_scales(SHRINKS[sign], MOVES, rng) * np.maximum(GRAZING / height, 1)
-    along = across / (np.minimum(height / np.abs(sites[1]), 1) ** 0.8 if leafy else height**0.4)
+    along = across / (np.minimum(height / np.abs(sites[1]), 1) ** LEAF_SQUEEZE if surface.leafy else height**SQUEEZE)
     across, along = (scale * rng.choice([-1, 1], MOVES) for scale in (across, along))
     x, z = (froms[axis] / froms[1] - scale * sites[axis] / sites[1] for axis, scale in ((0, across), (2, along)))
     moves = axes @ matrices((across, x, 0), (0, 1, 0), (0, z, along)).astype(np.float32) @ axes.T

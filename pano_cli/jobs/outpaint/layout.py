@@ -7,7 +7,7 @@ import numpy as np
 
 from pano_cli.jobs.outpaint.forecast import PITCHES, Forecast
 from pano_cli.jobs.outpaint.mosaic import Photo
-from pano_cli.jobs.outpaint.room import Room, find_room, zones
+from pano_cli.jobs.outpaint.room import Room, find_room
 from pano_cli.jobs.outpaint.runs import FROM_HORIZON, find_run
 from pano_cli.pixels.filters import dilate
 from pano_cli.sphere.charts import Perspective
@@ -33,15 +33,15 @@ class Layout:
 
     def beyond_walls(self, sign: int) -> np.ndarray | bool:
         """The cells that are a room's ceiling (1) or floor (-1) by their place, whatever they look like."""
-        return zones(self.room)[sign > 0] < -CLEAR_OF_WALLS if self.room and self.indoors else False
+        if not (self.room and self.indoors):
+            return False
+        over_floor, under_ceiling = self.room.margins()
+        return (under_ceiling if sign > 0 else over_floor) < -CLEAR_OF_WALLS
 
     def band_zone(self, known: np.ndarray) -> np.ndarray:
         """The cells in which the band may show."""
-        zone = np.broadcast_to((-90 if self.run is None else -FROM_HORIZON) < PITCHES, known.shape)
-        if self.room:
-            above, below = zones(self.room)
-            zone = (above > 0) & ((below > 0) | self.room.is_street)
-        return zone | dilate(known, 2)
+        over_road = (-90 if self.run is None else -FROM_HORIZON) < PITCHES
+        return (self.room.zone if self.room else over_road) | dilate(known, 2)
 
 
 def find_layout(photos: Sequence[Photo], forecast: Forecast, classes: np.ndarray) -> Layout:

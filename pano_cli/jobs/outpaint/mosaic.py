@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from pano_cli.jobs.outpaint.forecast import GRID
 from pano_cli.jobs.vanishing import Circles
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.channels import colour_of, has_alpha, quantise, to_depth, to_rgb8, transparent
@@ -13,7 +14,9 @@ from pano_cli.sphere.charts import Chart, Equirect
 from pano_cli.sphere.resample import LIGHT, reproject, resize
 
 LINE_SIDE, SHORTEST_LINE = 480, 1.6  # pixels, and degrees
-COARSE = Equirect.whole(256)
+BLACK = 0.02  # added before a log
+LEAST_OVERLAP = 30  # cells
+UNCHANGED, OVERLAPPING, ALONGSIDE = 0.02, 5, 0.3  # weights: of a gain of 1, and of two photos agreeing
 OVERLAP_FADE = 0.04  # radians over which one photo gives way to the next
 
 
@@ -96,18 +99,18 @@ def either_side(box: Box, sphere: Equirect) -> Iterator[Box]:
 
 def evenly_exposed(photos: Sequence[Photo]) -> list[Photo]:
     """Gains that make photos agree where they overlap and, more loosely, at the latitudes that they share."""
-    laid = [lay_out([photo], COARSE) for photo in photos]
-    logs = [np.log(to_depth(pixels, np.float32) + 0.02) for pixels, _ in laid]
-    rows, steps = [np.eye(len(photos)) * 0.02], [np.zeros((len(photos), logs[0].shape[2]))]
+    laid = [lay_out([photo], GRID) for photo in photos]
+    logs = [np.log(np.nan_to_num(to_depth(pixels, np.float32), posinf=0).clip(0) + BLACK) for pixels, _ in laid]
+    rows, steps = [np.eye(len(photos)) * UNCHANGED], [np.zeros((len(photos), logs[0].shape[2]))]
     for a, b in zip(*np.triu_indices(len(photos), 1), strict=True):
         pair = np.eye(len(photos))[[a]] - np.eye(len(photos))[[b]]
-        if (both := laid[a][1] & laid[b][1]).sum() > 30:
-            rows.append(pair * 5)
-            steps.append(5 * np.median(logs[b][both] - logs[a][both], 0, keepdims=True))
+        if (both := laid[a][1] & laid[b][1]).sum() > LEAST_OVERLAP:
+            rows.append(pair * OVERLAPPING)
+            steps.append(OVERLAPPING * np.median(logs[b][both] - logs[a][both], 0, keepdims=True))
         elif len(shared := np.flatnonzero(laid[a][1].any(1) & laid[b][1].any(1))):
             step = np.median([logs[b][y, laid[b][1][y]].mean(0) - logs[a][y, laid[a][1][y]].mean(0) for y in shared], 0)
             # Different views differ in colour for good reasons, so only part of that is taken for white balance.
-            rows.append(pair * 0.3)
-            steps.append(0.3 * (step + step.mean())[None] / 2)
+            rows.append(pair * ALONGSIDE)
+            steps.append(ALONGSIDE * (step + step.mean())[None] / 2)
     gains = np.exp(np.linalg.lstsq(np.vstack(rows), np.vstack(steps))[0]).astype(np.float32)
     return [replace(p, pixels=quantise(p.pixels * gain, p.pixels.dtype)) for p, gain in zip(photos, gains, strict=True)]

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from pano_cli.jobs.outpaint.band import COLOUR, SKY, Band
+from pano_cli.jobs.outpaint.band import COLOUR, SKY_SHARE, Band
 from pano_cli.jobs.outpaint.collar import COLLAR
 from pano_cli.jobs.outpaint.forecast import GRID, LEAFY, PITCHES, is_leaf_coloured
 from pano_cli.jobs.outpaint.room import Room
@@ -20,7 +20,9 @@ CELL = 360 / GRID.width  # degrees
 FADE, SHARPEST_FADE, INSET = 4, 0.3, 1.5
 RAGGED, CROWN = 2.5, 5  # how far the edge of leaves or cloud wanders, and the radius by which a tree's top is rounded
 ROAD_FROM, ROAD_FADE, PHOTO_FADE = 1.5, 2.5, 2  # below the horizon; and round the photo, where a cap may run up to it
-SKIRTING = 0.08  # of the camera's height
+# Heights, with the floor at -1 and the camera at 0, and their gains: a skirting board, its dark edge, and the wall.
+FOOT_SHADES = (-1, 0.7), (-0.93, 0.8), (-0.92, 0.6), (-0.91, 0.92), (-0.4, 1)
+TOP_SHADE = 0.88
 CLOUDY = 0.15, 0.35  # contrasts; a ragged edge between two smooth skies would be the only thing in them
 UNLIKE = 20  # colour levels between band and cap at which the fade is halved
 
@@ -34,9 +36,10 @@ def band_opacity(band: Band, front: np.ndarray, behind: np.ndarray, levels_per_b
     difference = cv2.absdiff(*(resize(image, FINE.width, FINE.height) for image in (front, behind)))
     unlike = cv2.GaussianBlur(np.maximum.reduce(cv2.split(difference)) / levels_per_byte, (0, 0), 2)
     colour, above = band.maps[..., COLOUR].copy(), band.filled & (PITCHES > 0)
-    sky = band.maps[..., SKY] * above
+    sky = band.maps[..., SKY_SHARE] * above
     open_sky = (distance_to(band.filled & (sky < 0.5)) / 2 - 1).clip(0, 1) * (PITCHES > 0)
-    leaves = (above & (local_contrast(colour) > LEAFY) & is_leaf_coloured(colour) & (sky < 0.5)).astype(np.float32)
+    contrast = local_contrast(colour)
+    leaves = (above & (contrast > LEAFY) & is_leaf_coloured(colour) & (sky < 0.5)).astype(np.float32)
     crowns = 1 - cv2.GaussianBlur(leaves, (0, 0), CROWN) / (
         cv2.GaussianBlur(above * np.float32(1), (0, 0), CROWN) + 1e-3
     )
@@ -44,7 +47,7 @@ def band_opacity(band: Band, front: np.ndarray, behind: np.ndarray, levels_per_b
     free = np.minimum(distance_to(band.forecast.known) / 3, 1)  # the photo's own edge stays covered
     if isinstance(band, Walls) and not band.room.is_street:  # all is one wall
         return np.clip((depth - INSET) / (_fine(FADE * free) + SHARPEST_FADE), 0, 1)
-    clouds = np.interp(local_contrast(colour), CLOUDY, (0, 1)).astype(np.float32)
+    clouds = np.interp(contrast, CLOUDY, (0, 1)).astype(np.float32)
     noise = fractal(FINE.height, FINE.width, -0.5, np.random.default_rng(0), 32)
     wander = _fine(np.minimum(2 * leaves + open_sky * clouds, 1) * free) * RAGGED * np.abs(noise / noise.std())
     depth -= wander + _fine(2 * leaves * crowns * free * CROWN)
@@ -76,16 +79,17 @@ def _bearings(sphere: Equirect) -> tuple[np.ndarray, np.ndarray]:
 
 def wall_opacity(room: Room, sphere: Equirect, with_top: bool) -> np.ndarray:
     """1 on the walls, with straight edges a pixel or two soft."""
-    above, below = (margin.astype(np.float32) for margin in room.margins(*_bearings(sphere)))
-    return np.clip((np.minimum(above, below) if with_top else above) * (sphere.period / 720) + 0.5, 0, 1)
+    over_floor, under_ceiling = (margin.astype(np.float32) for margin in room.margins(*_bearings(sphere)))
+    inside = np.minimum(over_floor, under_ceiling) if with_top else over_floor
+    return np.clip(inside * (sphere.period / 720) + 0.5, 0, 1)
 
 
 def corner_shading(room: Room, sphere: Equirect) -> np.ndarray:
     """Gains for a bare wall: a skirting board, and less light toward the floor and the ceiling."""
     yaws, pitches = _bearings(sphere)
     heights = np.tan(np.radians(pitches)) * room.walls_at(yaws)[1].astype(np.float32)
-    levels = -1, SKIRTING - 1.01, SKIRTING - 1, SKIRTING - 0.99, -0.4, 0.6 * room.ceiling, room.ceiling
-    return np.interp(heights, levels, (0.7, 0.8, 0.6, 0.92, 1, 1, 0.88)).astype(np.float32)
+    levels, gains = zip(*FOOT_SHADES, (0.6 * room.ceiling, 1), (room.ceiling, TOP_SHADE), strict=True)
+    return np.interp(heights, levels, gains).astype(np.float32)
 
 
 def far_opacity(sphere: Equirect) -> np.ndarray:

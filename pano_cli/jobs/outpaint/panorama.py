@@ -16,7 +16,7 @@ from pano_cli.jobs.outpaint.forecast import GRID, generate, predict_forecast
 from pano_cli.jobs.outpaint.layout import find_layout
 from pano_cli.jobs.outpaint.mosaic import Photo, bounds, either_side, evenly_exposed, lay_out
 from pano_cli.jobs.outpaint.plate import clean_plates
-from pano_cli.jobs.outpaint.render import meet_the_sky, render
+from pano_cli.jobs.outpaint.render import LEAST_FINENESS, meet_the_sky, render
 from pano_cli.jobs.outpaint.walls import Walls
 from pano_cli.pixels.channels import alike, full_scale, quantise, to_rgb8
 from pano_cli.pixels.light import LightCurve
@@ -59,7 +59,7 @@ def surround(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The panorama, and the pixels of it that are the photos' own."""
     width = sphere.width
-    photos = [photo.reduced(max(2 * sphere.density, 12 * GRID.density)) for photo in photos]
+    photos = [photo.reduced(max(2 * sphere.density, LEAST_FINENESS * GRID.density)) for photo in photos]
     photos = [replace(p, pixels=pixels) for p, pixels in zip(photos, alike([p.pixels for p in photos]), strict=True)]
     if len(photos) > 1:
         photos = evenly_exposed(photos)
@@ -85,7 +85,7 @@ def surround(
 
 def _surroundings(photos: list[Photo], model: Model | None, sphere: Equirect, seed: int, plain: bool) -> np.ndarray:
     dtype, channels = photos[0].pixels.dtype, photos[0].pixels.shape[2]
-    size = Equirect.whole(model.size[0]) if model and model.size else GRID
+    size = Equirect.whole(max(model.size[0], GRID.width)) if model and model.size else GRID
     if plain and model:
         pixels, known = lay_out(photos, size)
         made = generate(to_rgb8(pixels), known, model)["completed"] * (full_scale(dtype) / 255)

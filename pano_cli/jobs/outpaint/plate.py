@@ -11,14 +11,14 @@ from pano_cli.jobs.find.scene import classify
 from pano_cli.jobs.inpaint import inpaint
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
 from pano_cli.pixels.channels import to_rgb8
-from pano_cli.pixels.filters import distance_to, parts_holding, smooth_fill, without_gaps
+from pano_cli.pixels.filters import dilate, distance_to, parts_holding, smooth_fill, without_gaps
 from pano_cli.runtime import load_model
 from pano_cli.sphere.charts import Chart, Equirect, Perspective
 from pano_cli.sphere.resample import reproject, resize
 
 SIDES = 288, 160  # that a photo is classified at: a large subject is known only when seen whole
 SPHERE = Equirect.whole(640)
-SURE, LIKELY = 0.5, 0.15  # the network's belief that starts a subject, and that carries it on
+SURE_SUBJECT, LIKELY_SUBJECT = 0.5, 0.15  # the network's belief that starts a subject, and that carries it on
 OPEN_SKY = 0.7
 MARGIN = 0.015  # of the photo's long side
 SLIMMEST = 11  # pixels at the larger of those sizes, margin included: posts and specks are not worth a repair
@@ -60,8 +60,8 @@ def _without_subjects(photo: Photo, device: str, seed: int) -> tuple[Photo, np.n
     near, whole = (cv2.resize(classify(view, None, model), size) for view in views)
     classes, belief = (near + whole) / 2, np.maximum(near, whole)[..., SUBJECT]
     belief[_hanging(near[..., SKY])] = 1
-    for least in (LIKELY, 2 * LIKELY, SURE):  # as generously as leaves something to repair from
-        subjects = without_gaps(distance_to(parts_holding(belief > least, belief > SURE)) < MARGIN * SIDES[0])
+    for least in (LIKELY_SUBJECT, 2 * LIKELY_SUBJECT, SURE_SUBJECT):  # as generously as leaves something to repair from
+        subjects = without_gaps(distance_to(parts_holding(belief > least, belief > SURE_SUBJECT)) < MARGIN * SIDES[0])
         if subjects.mean() < MOST_REMOVED:
             break
     subjects &= cv2.morphologyEx(subjects.view(np.uint8), cv2.MORPH_OPEN, np.ones((SLIMMEST, SLIMMEST))).view(bool)
@@ -72,5 +72,5 @@ def _without_subjects(photo: Photo, device: str, seed: int) -> tuple[Photo, np.n
         if not missing.all():
             inpaint(photo.pixels, missing, load_model("inpaint", None, device), None, seed=seed)
         classes[..., :SURFACES] = smooth_fill(np.ascontiguousarray(classes[..., :SURFACES]), ~subjects)
-    classes[..., SUBJECT] = subjects
+    classes[..., SUBJECT] = subjects | dilate(belief > 2 * LIKELY_SUBJECT, 2)  # what stays is at least not copied flat
     return photo, classes

@@ -11,7 +11,7 @@ from pano_cli.jobs.outpaint import outline
 from pano_cli.jobs.outpaint.band import Band
 from pano_cli.jobs.outpaint.caps import Cap
 from pano_cli.jobs.outpaint.collar import COLLAR, reflect_outward
-from pano_cli.jobs.outpaint.forecast import GRID, Forecast
+from pano_cli.jobs.outpaint.forecast import GRID, SURE_SKY, Forecast
 from pano_cli.jobs.outpaint.layout import Layout
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
 from pano_cli.jobs.outpaint.piece import Piece
@@ -25,7 +25,7 @@ FINER, LEAST_FINENESS = 1.5, 12  # the photo is kept finer than the result, sinc
 ALIASING = 1.3  # how much a piece may shrink its texture unfiltered
 SHARPENING = (1, 1.6), (0.6, 1.5)  # from one stretch to the other, and the amounts
 MOST_GRAIN = 1.2
-OPEN_SKY, MEETING = 0.8, 10  # the belief in sky, and half-cells over which a step at the frame fades
+MEETING = 10  # half-cells over which a step at the frame fades
 
 
 def _enlarged(maps: np.ndarray, zoom: int) -> np.ndarray:
@@ -63,7 +63,7 @@ class Texture:
         colour = colour.clip(0, 255) * self.levels_per_byte
         return _enlarged(cv2.convertScaleAbs(colour) if self.depth == cv2.CV_8U else colour, zoom)
 
-    def tone(self, change: np.ndarray, canvas: np.ndarray, zoom: int) -> None:
+    def tone(self, change: np.ndarray, canvas: np.ndarray) -> None:
         """Adds a coarse map of colour levels, in place."""
         _add_coarse(change * self.levels_per_byte, canvas)
 
@@ -103,7 +103,7 @@ class Texture:
         pixels = cv2.remap(self.at(fineness), _enlarged(sources, zoom), None, cv2.INTER_CUBIC, None, border)
         if (stretch := self.enlargement / piece.scale) > 1:  # enlarging softens
             sharpen(pixels, np.interp(stretch, *SHARPENING))
-        self.tone(piece.correction[part], pixels, zoom)
+        self.tone(piece.correction[part], pixels)
         opacity = _enlarged(piece.opacity[part], zoom)
         cv2.blendLinear(pixels, canvas, opacity, 1 - opacity, canvas)
 
@@ -118,7 +118,7 @@ def meet_the_sky(panorama: np.ndarray, photos: Sequence[Photo], forecast: Foreca
     """In place. In a smooth sky the least step would show the frame, as would a sun that the frame cuts."""
     chart = GRID.scaled(2)
     pixels, known = lay_out(photos, chart)
-    edge = known & dilate(~known, 1) & (_enlarged(smooth_fill(forecast.sky, forecast.known), 2) > OPEN_SKY)
+    edge = known & dilate(~known, 1) & (_enlarged(smooth_fill(forecast.sky, forecast.known), 2) > SURE_SKY)
     if edge.any():
         step = with_colour(pixels).astype(np.float32) - resize(panorama, chart.width, chart.height)
         near = cv2.GaussianBlur(blur_where(step, edge, 1)[nearest_true(edge)], (0, 0), 1)
@@ -136,7 +136,7 @@ def render(photos: Sequence[Photo], layout: Layout, band: Band, caps: Sequence[C
     texture, sphere = Texture(photos, forecast, zoom, width), GRID.scaled(zoom)
     front = texture.plain(forecast.colour, zoom)
     front[texture.box.scaled(zoom).slices] = texture.at(zoom)
-    texture.tone(band.collar_tone[texture.box.slices], front[texture.box.scaled(zoom).slices], zoom)
+    texture.tone(band.collar_tone[texture.box.slices], front[texture.box.scaled(zoom).slices])
     for piece in band.pieces:
         columns = np.arange(piece.box.left * zoom, (piece.box.left + piece.box.width) * zoom) % sphere.width
         texture.paint(piece, canvas := front.take(columns, 1), zoom)
@@ -147,7 +147,7 @@ def render(photos: Sequence[Photo], layout: Layout, band: Band, caps: Sequence[C
         canvas = texture.plain(cap.base, cap_zoom)
         for piece in cap.pieces:
             texture.paint(piece, canvas[piece.box.scaled(cap_zoom).slices], cap_zoom)
-        texture.tone(cap.tone, canvas, cap_zoom)
+        texture.tone(cap.tone, canvas)
         texture.add_grain(cap, canvas)
         if cap.pattern:
             canvas = _times(canvas, cap.pattern(cap.chart.scaled(cap_zoom)))

@@ -41,8 +41,14 @@ class Room:
         nearness = _facing(yaws, self.yaw) / self.distances[:, None]
         return nearness.argmax(0), 1 / nearness.max(0)
 
-    def margins(self, yaws: np.ndarray, pitches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Degrees above the foot of the walls, and below their top: [pitch, yaw]."""
+    @property
+    def zone(self) -> np.ndarray:
+        """The grid's cells that show a wall. A street's walls have no top of their own."""
+        over_floor, under_ceiling = self.margins()
+        return (over_floor > 0) & ((under_ceiling > 0) | self.is_street)
+
+    def margins(self, yaws: np.ndarray = YAWS, pitches: np.ndarray = PITCHES) -> tuple[np.ndarray, np.ndarray]:
+        """Degrees over the floor's edge, and under the ceiling's: [pitch, yaw]."""
         away = self.walls_at(yaws)[1]
         return pitches + np.degrees(np.arctan(1 / away)), np.degrees(np.arctan(self.ceiling / away)) - pitches
 
@@ -97,8 +103,3 @@ def _lines_toward(lines: Circles, yaw: float, upright: np.ndarray) -> np.ndarray
     weights = lines.lengths * lines.slanting * upright[y.clip(0, GRID.height - 1), x % GRID.width]
     pointing = lines.pointing(np.stack([Aim(yaw).forward, Aim(yaw + 90).forward], 1))
     return np.array([np.bincount(x % GRID.width, weights * share, GRID.width) for share in pointing])
-
-
-def zones(room: Room) -> tuple[np.ndarray, np.ndarray]:
-    """`Room.margins` on the grid."""
-    return room.margins(YAWS, PITCHES)

@@ -11,7 +11,7 @@ from pano_cli.jobs.outpaint.band import COLOUR, MOVES, USES, Band, Offer
 from pano_cli.jobs.outpaint.forecast import GRID, RAYS, Forecast
 from pano_cli.jobs.outpaint.membrane import membrane
 from pano_cli.jobs.outpaint.piece import draw_cells
-from pano_cli.jobs.outpaint.room import YAWS, Room, zones
+from pano_cli.jobs.outpaint.room import YAWS, Room
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.filters import blur_where, dilate, distance_to
 
@@ -31,8 +31,7 @@ class Walls(Band):
     def __init__(self, forecast: Forecast, room: Room) -> None:
         super().__init__(forecast)
         self.room, self.walls = room, room.walls_at(YAWS)[0]
-        above, below = zones(room)
-        self.zone = (above > 0) & ((below > 0) | room.is_street)
+        self.zone = room.zone
         self.row = int(np.argmax(self.row_weights[:, 0] * self.zone.mean(1)))
         self.row_weights = self.zone * (0.3 + self.row_weights)
         self.source[..., USES] += WINDOW_USES * (forecast.colour.min(2) > WINDOW)
@@ -41,7 +40,8 @@ class Walls(Band):
 
     def slots(self) -> Iterator[Box]:
         """From the photo's right side round to its left, and never round a corner."""
-        gaps = np.flatnonzero(~self.filled[self.row])
+        if not len(gaps := np.flatnonzero(~self.filled[self.row])):
+            return
         gaps = np.concatenate([gaps[gaps >= GRID.width // 2], gaps[gaps < GRID.width // 2] + GRID.width])
         for run in np.split(gaps, np.flatnonzero(np.diff(self.walls[gaps % GRID.width])) + 1):
             edges = np.linspace(run[0], run[-1] + 1, math.ceil(len(run) / WIDEST_SLOT) + 1).round().astype(int).tolist()
