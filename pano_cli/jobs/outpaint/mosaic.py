@@ -70,9 +70,8 @@ def lay_out(photos: Sequence[Photo], target: Chart) -> tuple[np.ndarray, np.ndar
         )
         share = np.clip((new_depth - old_depth) / (OVERLAP_FADE * target.density) + 0.5, 0, 1)
         both = known & seen
-        pixels[both] = quantise(
-            pixels[both] + (new[both].astype(np.float32) - pixels[both]) * share[both, None], new.dtype
-        )
+        old, over = (np.nan_to_num(image[both].astype(np.float32), posinf=0) for image in (pixels, new))
+        pixels[both] = quantise(old + (over - old) * share[both, None], new.dtype)
         pixels[seen & ~known] = new[seen & ~known]
         known = known | seen
     return pixels, known
