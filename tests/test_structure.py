@@ -61,6 +61,13 @@ def test_a_brick_bond_seen_at_a_slant_stays_a_bond(pano, normal, across, aim):
     assert np.corrcoef(repaired(pano, truth, hole)[hole, 1], truth[hole, 1])[0, 1] > 0.85
 
 
+def test_a_line_keeps_its_colour_across_a_thin_hole(pano):
+    truth = photographed(120 + stripe(RAYS[..., 0], 0.007) * (110, 60, -90))
+    hole = (np.abs(RAYS[..., 1]) < 0.025) & (np.abs(RAYS[..., 0]) < 0.1) & (RAYS[..., 2] > 0)
+    on_it = hole & (np.abs(RAYS[..., 0]) < 0.004)
+    assert error(repaired(pano, truth, hole)[on_it], truth[on_it]) < 20
+
+
 def test_a_soft_edge_outside_a_tight_mask_does_not_colour_the_fill(pano):
     thing = cv2.GaussianBlur(np.float32(degrees_between(directions(768), ray(0, 40)) < 9), (0, 0), 1)[..., None]
     clean, hole = panorama(768), thing[..., 0] > 0.5

@@ -30,7 +30,7 @@ BESIDE, STEER_BESIDE = 10, 0.5  # pixels further out, and the same there, where 
 FADE_SHARPNESS = 6
 DRAFT_BLUR, GUIDE_BLUR = 2, 3  # pixels of each: what is broader takes its colour from there
 STRAY_GRAINS = 0.6
-SHARPENING = 0.25  # gives back the fine contrast that resampling to a view and back takes
+SHARPENING = 0.15  # gives back the fine contrast that resampling to a view and back takes
 
 
 def fill(
