@@ -56,7 +56,8 @@ def overlay(image: np.ndarray, chart: Equirect, flat: np.ndarray, camera: Perspe
     covered, alpha = laid[..., -1] > white / 128, laid[..., -1] / white
     beneath = (1 - alpha) * (old[..., -1] / white if has_alpha(image) else 1)
     working: type = np.uint8 if image.dtype == np.uint8 else np.float32  # for blendLinear, which adds 1e-5 to weights
-    over, under = (colour_of(pixels).astype(working) for pixels in (laid, old))
+    over: np.ndarray = colour_of(laid).astype(working)
+    under: np.ndarray = colour_of(old).astype(working)
     mixed = cv2.blendLinear(over, under, 1e3 * alpha, 1e3 * beneath)
     mixed = np.dstack([mixed, (alpha + beneath) * white]) if has_alpha(image) else np.atleast_3d(mixed)
     np.copyto(old, mixed if mixed.dtype == old.dtype else quantise(mixed, old.dtype), where=covered[..., None])
