@@ -13,6 +13,7 @@ SIDE = 384  # pixels of a surface's picture, which repeats
 FINER = 1.5  # views are drawn this much larger and shrunk, against jagged joints
 # Columns and rows of pieces across a picture, from least to most, and how far every other row is shifted.
 BONDS = {"tiles": ((3, 14), None, 0.0), "bricks": ((4, 10), (12, 28), 0.5), "planks": ((1, 3), (8, 26), 0.37)}
+CABLES = 0.25  # the share of views that have one
 FLOORS, WALLS = ("tiles", "tiles", "planks", "planks", "bricks", "plain"), ("plain", "plain", "plain", *BONDS)
 
 
@@ -33,10 +34,21 @@ def room_view(rng: np.random.Generator, palette: np.ndarray, width: int, height:
             surface = _surface(rng, palette, str(rng.choice(FLOORS))) if axis == 1 else wall * rng.uniform(0.75, 1.1)
             drawn = cv2.remap(surface, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
             cv2.copyTo(drawn, seen.view(np.uint8), view)
+    if rng.random() < CABLES:
+        _draw_cable(rng, view, _colour(rng, palette) * rng.uniform(0.1, 1))
     view = cv2.GaussianBlur(resize(view, width, height), (0, 0), rng.uniform(0.3, 0.9))
     light = _noise(rng, int(rng.integers(2, 5)), int(rng.integers(2, 5)), (width, height)) * rng.uniform(0.02, 0.16)
     grain = _noise(rng, width, height, (width, height)) * rng.uniform(0, 0.015)
     return (view * np.exp(light + grain)).clip(0, 255).astype(np.uint8)
+
+
+def _draw_cable(rng: np.random.Generator, view: np.ndarray, colour: np.ndarray) -> None:
+    """A gentle curve across the view, which no sketch of straight lines would hold."""
+    along, angle = np.linspace(-1, 1, 80)[:, None], rng.uniform(0, math.pi)
+    ahead = np.array([math.cos(angle), math.sin(angle)])
+    path = rng.uniform(0.35, 0.65, 2) + along * ahead + along**2 * rng.normal(0, 0.5) * ahead[::-1] * (1, -1)
+    points = (path * view.shape[1::-1] * 16).astype(np.int32)
+    cv2.polylines(view, [points], False, colour.tolist(), int(rng.integers(1, 9)), shift=4)
 
 
 def _noise(rng: np.random.Generator, columns: int, rows: int, size: tuple[int, int] = (SIDE, SIDE)) -> np.ndarray:

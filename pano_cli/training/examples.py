@@ -9,9 +9,11 @@ import numpy as np
 from torch.utils.data import Dataset
 
 from pano_cli.jobs.inpaint.sketch import as_input, sketch_of
+from pano_cli.jobs.inpaint.texture import texture_map
+from pano_cli.pixels.filters import pool
 from pano_cli.runtime import scaled_lines
 from pano_cli.sphere.charts import Equirect, Perspective
-from pano_cli.sphere.resample import reproject
+from pano_cli.sphere.resample import reproject, resize
 from pano_cli.sphere.rotation import Aim
 from pano_cli.training import holes, labelling, scene_examples
 from pano_cli.training.drawn_rooms import room_view
@@ -57,8 +59,12 @@ class Examples(Dataset):
             example["image"] = _recoloured(rng, example["image"])
             if rng.random() < 0.5:
                 example = {key: value[:, ::-1] if value.ndim else value for key, value in example.items()}
+        image, mask = (np.ascontiguousarray(example[name]) for name in ("image", "mask"))
+        if is_texture := self.data.textures and rng.random() < self.data.textures:
+            example["image"] = _as_texture(image, mask)
         if self.with_lines:
-            example["lines"] = _lines(*(np.ascontiguousarray(example[name]) for name in ("image", "mask")))
+            unsketched = is_texture or rng.random() < self.data.unsketched
+            example["lines"] = np.zeros((*mask.shape, 4)) if unsketched else _lines(image, mask)
         example["image"] = example["image"].astype(np.float32) / 127.5 - 1
         if "roles" in example:
             example["roles"] = example["roles"] / np.float32(255)
@@ -66,9 +72,11 @@ class Examples(Dataset):
         return {key: _channels_first(value) for key, value in example.items()}
 
     def _view(self, rng: np.random.Generator, panorama: np.ndarray, clean: bool) -> Example:
+        scale = rng.uniform(0.25, 0.7) if self.data.small_holes and rng.random() < self.data.small_holes else 1
+        mask = holes.free_form(rng, self.data.height, self.data.width, scale)
         if self.data.rendered and rng.random() < self.data.rendered:
             image = room_view(rng, panorama, self.data.width, self.data.height)
-            return {"image": image, "mask": holes.free_form(rng, *image.shape[:2]), "valid": np.ones(image.shape[:2])}
+            return {"image": image, "mask": mask, "valid": np.ones(mask.shape)}
         fov = 360 * self.data.width / panorama.shape[1] * rng.uniform(0.85, 1.18)
         pitch = rng.choice([rng.uniform(-35, 15), math.degrees(math.asin(rng.uniform(-1, 0.9)))])
         if not clean:
@@ -77,7 +85,7 @@ class Examples(Dataset):
         camera = Perspective(self.data.width, self.data.height, min(fov, 120), aim=aim)
         image = reproject(panorama, Equirect.whole(panorama.shape[1]), camera)
         valid = np.ones(image.shape[:2], bool) if clean else camera.grid()[1] > math.sin(math.radians(TRIPOD_PITCH))
-        return {"image": image, "mask": holes.free_form(rng, *image.shape[:2]), "valid": valid}
+        return {"image": image, "mask": mask, "valid": valid}
 
     def _horizon(self, rng: np.random.Generator, panorama: np.ndarray, clean: bool) -> Example:
         aim = Aim(
@@ -94,6 +102,8 @@ class Examples(Dataset):
         height, width = panorama.shape[:2]
         valid = np.ones((height, width), bool)
         valid[round((90 - TRIPOD_PITCH) / 180 * height) :] = clean
+        if self.data.stretch:
+            panorama, valid = _stretched(rng, panorama, valid, self.data.stretch)
         example = {"image": np.asarray(panorama[..., :3]), "valid": valid}
         if self.with_roles:
             example["roles"] = panorama[..., 3:]
@@ -112,6 +122,25 @@ def _lines(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """The sketch that a repair would draw, with its real mistakes."""
     sketch = sketch_of(image, mask, np.full(2, np.nan))
     return scaled_lines(as_input(sketch.colour, mask, 255 * sketch.hold)) if sketch else np.zeros((*mask.shape, 4))
+
+
+def _as_texture(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Outside the hole, as a repair measures it: from known pixels alone."""
+    small, missing = resize(image, mask.shape[1] // 2, mask.shape[0] // 2), pool(mask, 2)
+    seen, whole = (texture_map(image, mask & hide, small, missing & hide) for hide in (True, False))
+    return cv2.resize(np.where(missing[..., None], whole, seen), mask.shape[::-1])
+
+
+def _stretched(
+    rng: np.random.Generator, panorama: np.ndarray, valid: np.ndarray, spread: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same place made taller, and longer in some direction. Lines stay straight, and the horizon level."""
+    sphere = Equirect.whole(panorama.shape[1], Aim(rng.uniform(-180, 180)))
+    scales = np.exp(rng.normal(0, spread, (3, 1, 1))).astype(np.float32)
+    x, y = sphere.locate(holes.sphere_rays(sphere.width) * scales)
+    y = y.clip(0, sphere.height - 1)
+    moved = cv2.remap(np.asarray(panorama), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+    return moved, valid[np.rint(y).astype(int), 0]
 
 
 def _recoloured(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:

@@ -23,11 +23,11 @@ def half(width: int) -> np.ndarray:
     return mask
 
 
-def free_form(rng: np.random.Generator, height: int, width: int) -> np.ndarray:
+def free_form(rng: np.random.Generator, height: int, width: int, scale: float = 1) -> np.ndarray:
     """An object or a box near the middle, often with brush strokes, sometimes with a side of the frame missing."""
     mask = np.zeros((height, width), np.uint8)
     size = np.array([width, height])
-    centre, radii = size * rng.uniform(0.38, 0.62, 2), size * rng.uniform(0.12, 0.3, 2)
+    centre, radii = size * rng.uniform(0.38, 0.62, 2), size * rng.uniform(0.12, 0.3, 2) * scale
     if rng.random() < 0.3:
         outline = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * 0.9 + rng.normal(0, 0.1, (4, 2))
     else:
@@ -57,7 +57,7 @@ def unseen(rng: np.random.Generator, width: int) -> np.ndarray:
     if kind < 0.68:
         for _ in range(1 if kind < 0.58 else rng.integers(2, 5)):
             camera = random_camera(rng, Aim(rng.uniform(-180, 180), rng.choice([0, rng.normal(0, 12)])))
-            known |= camera.contains(*camera.locate(_rays(width)))
+            known |= camera.contains(*camera.locate(sphere_rays(width)))
     elif kind < 0.88:
         known[:, : round(width * rng.choice([0.5, rng.uniform(0.25, 0.85)]))] = True
     else:
@@ -67,5 +67,5 @@ def unseen(rng: np.random.Generator, width: int) -> np.ndarray:
 
 
 @cache
-def _rays(width: int) -> np.ndarray:
+def sphere_rays(width: int) -> np.ndarray:
     return Equirect.whole(width).grid()

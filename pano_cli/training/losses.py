@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pano_cli.jobs.find.classes import SURFACES
-from pano_cli.training.recipe import Recipe
+from pano_cli.training.recipe import Loss, Recipe
 
 Batch = dict[str, Tensor]
 LOCAL_SIDE = 48
@@ -49,20 +49,20 @@ def _class_terms(logits: Tensor, truth: Tensor, weights: Tensor) -> dict[str, Te
     return terms
 
 
-def generator_loss(critics: nn.ModuleDict, made: Tensor, batch: Batch) -> Tensor:
-    return -torch.stack([critic(fake).mean() for critic, _, fake in _judged(critics, made, batch)]).sum()
+def generator_loss(critics: nn.ModuleDict, made: Tensor, batch: Batch, loss: Loss) -> Tensor:
+    return -torch.stack([critic(fake).mean() for critic, _, fake in _judged(critics, made, batch, loss)]).sum()
 
 
-def critic_loss(critics: nn.ModuleDict, made: Tensor, batch: Batch, penalty: float) -> Tensor:
+def critic_loss(critics: nn.ModuleDict, made: Tensor, batch: Batch, loss: Loss) -> Tensor:
     total = made.new_zeros(())
-    for critic, real, fake in _judged(critics, made.detach(), batch):
+    for critic, real, fake in _judged(critics, made.detach(), batch, loss):
         real_scores, fake_scores = critic(torch.cat([real, fake])).chunk(2)
         total = total + fake_scores.mean() - real_scores.mean()
-        if penalty:
+        if loss.gradient_penalty:
             between = real.lerp(fake, torch.rand(len(real), 1, 1, 1, device=real.device)).requires_grad_()
             (slope,) = torch.autograd.grad(critic(between).mean((1, 2, 3)).sum(), between, create_graph=True)
             in_hole = slope[:, :3] * real[:, 3:]
-            total = total + penalty * (in_hole.flatten(1).norm(dim=1) - 1).square().mean()
+            total = total + loss.gradient_penalty * (in_hole.flatten(1).norm(dim=1) - 1).square().mean()
     return total
 
 
@@ -71,9 +71,12 @@ def _weighted_mean(values: Tensor, weights: Tensor, power: float = 1) -> Tensor:
     return ((means + FAINTEST) ** power - FAINTEST**power).mean()
 
 
-def _judged(critics: nn.ModuleDict, made: Tensor, batch: Batch) -> Iterator[tuple[nn.Module, Tensor, Tensor]]:
+def _judged(
+    critics: nn.ModuleDict, made: Tensor, batch: Batch, loss: Loss
+) -> Iterator[tuple[nn.Module, Tensor, Tensor]]:
     """Each critic with its real and generated input. Tripods are blanked in both, so that neither is rewarded."""
     real, fake = (torch.cat([image * batch["valid"], batch["mask"]], 1) for image in (batch["image"], made))
+    real, fake = (F.avg_pool2d(images, loss.critic_shrink) for images in (real, fake))
     for name, critic in critics.items():
         yield (critic, real, fake) if name == "global" else (critic, _around_hole(real), _around_hole(fake))
 

@@ -42,7 +42,11 @@ class Data:
     examples: Literal["views", "squares", "cameras", "halves", "horizons", "scenes"]
     hole: int = 50  # the side of a square hole
     augment: Literal["shift", "rotate-flip", "all"] = "all"  # all is shift, mirror and colour
+    stretch: float = 0.0  # whole panoramas: the spread of the logarithm of each axis's scale
     rendered: float = 0.0  # views: the share that show drawn rooms
+    small_holes: float = 0.0  # views: the share whose hole is shrunk, to as little as a quarter
+    textures: float = 0.0  # views: the share that are maps of texture, which a repair also has completed
+    unsketched: float = 0.0  # views: the share that have no sketch, though the network takes one
     fov: float = 80  # horizons: degrees across the canvas that photos are laid on
     steepest: float = 45  # horizons: the classes run from this pitch downward to this pitch upward
 
@@ -57,6 +61,7 @@ class Loss:
     adversarial_from: float = 0.0  # as a fraction of the run
     critics: list[Literal["global", "local"]] = field(default_factory=list)
     critic_width: int = 64
+    critic_shrink: int = 1  # critics see the pictures this many times smaller
     gradient_penalty: float = 0.0  # without it, critics are held in check by spectral norm
 
 
@@ -91,6 +96,7 @@ class Recipe:
             *network.widths,
             *network.dilations,
             network.fold,
+            self.loss.critic_shrink,
             data.width,
             data.height,
             schedule.steps,

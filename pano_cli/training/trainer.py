@@ -61,10 +61,12 @@ class Trainer:
         report = {}
         if self.critics and loss.adversarial and progress >= loss.adversarial_from:
             self.critics.requires_grad_(True)
-            report["critic"] = losses.critic_loss(self.critics, output["completed"], batch, loss.gradient_penalty)
+            report["critic"] = losses.critic_loss(self.critics, output["completed"], batch, loss)
             self._descend(report["critic"], self.critics, {"critic": schedule.critic_rate})
             self.critics.requires_grad_(False)
-            terms["adversarial"] = loss.adversarial * losses.generator_loss(self.critics, output["completed"], batch)
+            terms["adversarial"] = loss.adversarial * losses.generator_loss(
+                self.critics, output["completed"], batch, loss
+            )
         # Under Muon, Adam is left the few weights that face the output, which want smaller steps.
         rates = {"adam": 0.25, "muon": 1.0} if "muon" in self.optimisers else {"adam": 1.0}
         rates |= {"backbone": BACKBONE_SHARE} if "backbone" in self.optimisers else {}

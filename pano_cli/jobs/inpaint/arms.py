@@ -16,6 +16,8 @@ VISIBLE = 0.4  # of an edge's usual step: where it has less, it is broken
 GAP_COST = 2  # pixels of evidence that each pixel of a break cancels, so that a brick bond's dashes are no line
 ENDLESS, ENDLESS_WORTH = 0.85, 3  # an edge that fills this share of its way out of sight may be far longer
 HALF_WIDTH = 12  # pixels of a cross-section, on each side of its edge
+CORE = slice(HALF_WIDTH - 4, HALF_WIDTH + 5)
+AT_RIM = 6  # pixels along an arm
 SAMPLED = 48  # pixels along an arm, from the rim, that its cross-section comes from
 
 
@@ -30,6 +32,7 @@ class Arm:
     step: float  # in grey levels, toward `normal(inward)`
     depth: float  # of the hole, along its line
     section: np.ndarray  # [across, RGB + how far pixels stray from that]
+    doubt: float  # how far the edge strays from its section, at the rim and all along, as a share of its contrast
 
 
 class Surroundings:
@@ -107,7 +110,15 @@ class Surroundings:
         evidence = length * (ENDLESS_WORTH if end > max(ENDLESS * rim, 3 * SHORTEST) else 1)
         depth = int(np.append(hidden[rim:], False).argmin())
         section = self.section(points[rim - 1 :: -1][: min(end, SAMPLED)], across)
-        return Arm(points[rim], inward, length, evidence, step, depth, section)
+        doubt = _doubt(section, self.section(points[rim - AT_RIM : rim - 1], across))
+        return Arm(points[rim], inward, length, evidence, step, depth, section, doubt)
+
+
+def _doubt(section: np.ndarray, at_rim: np.ndarray) -> float:
+    """An edge that ends just short of the hole, or is only a chance run in texture, does not go on inside it."""
+    colours, spread = section[CORE, :3], section[CORE, 3]
+    contrast = np.abs(colours - colours.mean(0)).mean() + 0.5
+    return float((np.abs(at_rim[CORE, :3] - colours).mean() + 2 * spread.mean()) / contrast)
 
 
 def _fitted(ends: np.ndarray, lengths: np.ndarray, along: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

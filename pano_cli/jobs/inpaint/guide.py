@@ -8,16 +8,15 @@ import numpy as np
 from pano_cli.jobs.inpaint.levels import Level
 from pano_cli.jobs.inpaint.repeats import draw_repeats
 from pano_cli.jobs.inpaint.sketch import as_input
+from pano_cli.jobs.inpaint.texture import TEXTURE_SCALE, texture_map
 from pano_cli.pixels.filters import dilate, smooth_fill
 from pano_cli.runtime import Model
 from pano_cli.sphere.resample import resize
 
-FINE_SPAN, COARSE_SPAN = 3, 5  # pixels, at full resolution and at the generator's
 LARGE_EXAMPLES = 160  # pixels: a generator that learned at this width or more is shown the finer level
 FINER_PIXELS = 416 * 416  # but no more than this
 SURE_REPEAT = 0.7
 SPECK = 400  # pixels; dust comes by the hundred, and one pass of the generator is enough for it
-TEXTURE_SCALE = 30  # the square root of an amplitude, times this, spans about what colours do
 
 
 @dataclass
@@ -50,9 +49,7 @@ def guide_of(levels: list[Level], model: Model | None, plain: bool) -> Guide:
     if repeats := not is_speck and draw_repeats(repeated, missing) > SURE_REPEAT:  # a doubtful one leaves ghosts
         colour = repeated
     # The generator's fill is smooth, and alone would attract smooth patches. So it completes a map of texture too.
-    fine = _texture(full.rgb, dilate(full.missing, 1), FINE_SPAN, missing)
-    coarse = _texture(colour, missing, COARSE_SPAN, missing)
-    maps = cv2.resize(np.dstack([fine, coarse, (fine + coarse) / 2]), seen.size)
+    maps = cv2.resize(texture_map(full.rgb, full.missing, colour, missing), seen.size)
     texture = _generate(maps, dilate(seen.missing, small.zoom // seen.zoom - 1), None if is_speck else model)
     return Guide(colour, resize(texture, *small.size)[..., :2], repeats)
 
@@ -63,18 +60,6 @@ def _completed(level: Level, model: Model | None, way: int) -> np.ndarray:
     if not (model and model.takes_lines and hold.any()):  # to any other, the lines are known pixels
         return _generate(rgb, missing & (hold < 128), model)[:, ::way]
     return _generate(rgb, missing, model, as_input(rgb, missing, hold))[:, ::way]
-
-
-def _texture(rgb: np.ndarray, missing: np.ndarray, span: int, small_missing: np.ndarray) -> np.ndarray:
-    """How much the known pixels differ from their neighbours within `span`, at the generator's resolution."""
-    grey, size = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), small_missing.shape[::-1]
-    steps = cv2.absdiff(grey, cv2.blur(grey, (span, span)))
-    # In bytes, to spare memory; scaled up so that averaging keeps the fractions.
-    steps = cv2.convertScaleAbs(steps, steps, 5)
-    known = cv2.compare(missing.view(np.uint8), np.zeros(1), cv2.CMP_EQ)
-    cv2.bitwise_and(steps, known, steps)
-    amount, share = (cv2.blur(resize(a, *size) / np.float32(scale), (4, 4)) for a, scale in ((steps, 5), (known, 255)))
-    return np.minimum(TEXTURE_SCALE * np.sqrt(np.maximum(amount, 0) / np.maximum(share, 0.01)), 255)
 
 
 def _generate(rgb: np.ndarray, missing: np.ndarray, model: Model | None, lines: np.ndarray | None = None) -> np.ndarray:

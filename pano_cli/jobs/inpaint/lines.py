@@ -13,6 +13,7 @@ from pano_cli.pixels.segments import normal, sample
 COARSE = 3  # the zoom of a second search, for soft joints and for borders between textures
 PAIR_REACH, LONE_REACH = 2.0, 1.3  # how far an edge may be carried, in lengths of its evidence
 SHORTEST_LONE = 28  # pixels: an edge that is seen on one side only needs more evidence
+THROUGH_DOUBT, LONE_DOUBT = 2.0, 1.0  # of an arm; beyond these, a line is wrong more often than right
 MOST_BEND = 1.3  # pixels by which two arms of one edge may stray from the line through both
 PAIR_LIKENESS, FAINT_LIKENESS = 0.3, 0.7  # correlations between cross-sections: of two arms, and of one and a trace
 SAME_COLOUR = 0.25  # as a share of its brightness
@@ -71,9 +72,9 @@ def _lines_in(surroundings: Surroundings, pole: np.ndarray) -> list[Line]:
     through, unpaired = _paired(arms)
     lone, lengths = [], []
     for arm in (arm for arm in unpaired if arm.length >= SHORTEST_LONE and not _may_be_upright(arm, pole)):
-        if line := _emerging(arm, surroundings):
+        if arm.doubt < THROUGH_DOUBT and (line := _emerging(arm, surroundings)):
             through.append(line)
-        else:
+        elif arm.doubt < LONE_DOUBT:
             end = arm.rim + arm.inward * min(arm.depth, LONE_REACH * arm.evidence)
             lone.append(Line(arm.rim, end, np.stack([arm.section] * 2), abs(arm.step), fades=True))
             lengths.append(arm.length)
@@ -99,9 +100,9 @@ def _share_a_side(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def _paired(arms: list[Arm]) -> tuple[list[Line], list[Arm]]:
     """The lines that come out on the far side, best fit first, and the arms that are left. Arrays are [arm, arm]."""
-    rims, inwards, lengths, evidence, steps, depths, sections = (
+    rims, inwards, lengths, evidence, steps, depths, sections, doubts = (
         np.array([getattr(arm, name) for arm in arms])
-        for name in ("rim", "inward", "length", "evidence", "step", "depth", "section")
+        for name in ("rim", "inward", "length", "evidence", "step", "depth", "section", "doubt")
     )
     middles = rims - inwards * lengths[:, None] / 2
     chords = middles[None] - middles[:, None]
@@ -114,7 +115,7 @@ def _paired(arms: list[Arm]) -> tuple[list[Line], list[Arm]]:
     likeness = -np.einsum("iuc,juc->ij", slopes, slopes[:, ::-1])  # facing arms see the edge mirrored
     possible = (inwards @ inwards.T < FACING) & (steps * steps[:, None] < 0) & (bends < MOST_BEND)
     possible &= (gaps > SLACK) & (gaps < np.minimum(PAIR_REACH * evidence, FAR_RIM * depths[:, None] + FAR_SLACK))
-    possible &= likeness > PAIR_LIKENESS
+    possible &= (likeness > PAIR_LIKENESS) & (doubts + doubts[:, None] < 2 * THROUGH_DOUBT)
     possible &= (gaps < lengths + lengths[:, None]) | _share_a_side(sections[:, None], sections[None, :, ::-1])
     costs = np.where(possible & possible.T, (bends + 0.4) * (1.2 - likeness) / np.sqrt(evidence), np.inf)
     lines, free = [], np.ones(len(arms), bool)

@@ -17,6 +17,7 @@ PERSPECTIVE_UP_TO = math.radians(42)  # a hole's radius; beyond it the surroundi
 PERSPECTIVE_REACH = math.tan(math.radians(55))
 STEREOGRAPHIC_REACH = 2 * math.tan(math.radians(115 / 2))
 FACE_MARGIN = 1.25  # a face or tile is widened by this, so that it sees into its neighbours
+STRIP_RADIUS, STRIP_PITCH, STRIP_THICKNESS = math.radians(15), 55, 70  # the last two in degrees and pixels
 MULTIPLE = 32
 FLAT_SPAN = 1 / 16  # of a turn
 
@@ -37,7 +38,17 @@ def views_of(holes: list[Hole], via: str) -> Iterator[tuple[Hole, Chart]]:
                 yield share, Perspective(side, side, Perspective.fov_for(half), aim=face.aim)
         else:
             for piece in pieces_of(hole):
-                yield piece, _crop_around(piece) if via == "erp" else _view_of(piece)
+                yield piece, _crop_around(piece) if via == "erp" or _is_strip(piece) else _view_of(piece)
+
+
+def _is_strip(hole: Hole) -> bool:
+    """Across a long, thin hole no line has room to bend, so away from the poles it is spared resampling."""
+    return hole.radius > STRIP_RADIUS and abs(hole.aim.pitch) < STRIP_PITCH and _thickness(hole) < STRIP_THICKNESS
+
+
+def _thickness(hole: Hole) -> float:
+    """In pixels, were it an ellipse."""
+    return 2 / math.pi * hole.area / hole.radius * hole.chart.density
 
 
 def _rounded(pixels: float) -> int:
@@ -47,7 +58,7 @@ def _rounded(pixels: float) -> int:
 def _margin(hole: Hole) -> float:
     """In pixels: about as much as the hole is thick."""
     least = min(LEAST_MARGIN, 16 + 2 * hole.radius * hole.chart.density)
-    return max(least, MARGIN * 2 / math.pi * hole.area / hole.radius * hole.chart.density)
+    return max(least, MARGIN * _thickness(hole))
 
 
 def _view_of(hole: Hole) -> Lens:
