@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pillow_heif
 import pytest
+import simplejpeg
 import tifffile
 from pictures import error, load, panorama, photo, save, tag, tag_crop, tags, xmp_packet
 from PIL import Image, ImageCms, ImageOps, PngImagePlugin
@@ -355,3 +356,11 @@ def test_a_repaired_face_makes_the_whole_panorama_declared(pano):
     pano("inpaint faces/ny.png --mask mask.png -o faces/ny.png --overwrite")
     pano("convert faces --to erp -o out.png")
     assert "Algorithmic" in tags("out.png")["DigitalSourceType"]
+
+
+@pytest.mark.parametrize(("quality", "subsampling"), [(90, "420"), (98, "444")])
+def test_a_large_jpeg_is_what_one_encoder_would_make_of_it(pano, quality, subsampling):
+    save("in.png", pixels := np.array(Image.fromarray(panorama()).resize((3002, 1501))), compress_level=0)
+    pano(f"convert in.png --to erp --quality {quality} -o out.jpg")
+    Path("whole.jpg").write_bytes(simplejpeg.encode_jpeg(pixels, quality, "RGB", subsampling))
+    assert np.array_equal(load("out.jpg"), load("whole.jpg"))

@@ -179,6 +179,19 @@ def test_jpeg_blocks_outside_the_mask_are_untouched(pano, options, turn):
     assert error(shown[mask], truth[mask][:, 1:2] if "grey" in options else truth[mask]) < 28
 
 
+@pytest.mark.parametrize("subsampling", [0, 1, 2])
+def test_a_large_jpeg_keeps_every_far_block_and_its_own_tables(pano, subsampling):
+    (mask := np.zeros((1803, 2605), bool))[750:790, 100:140] = True
+    tables = np.random.default_rng(0).integers(2, 30, (3, 64)).tolist()
+    save("in.jpg", cv2.resize(photo(403, 301), mask.shape[::-1]), qtables=tables, subsampling=subsampling)
+    save("mask.png", mask)
+    pano("inpaint in.jpg --mask mask.png -o out.jpg")
+    before, after = load("in.jpg"), load("out.jpg")
+    changed = (before != after).any(2)
+    assert changed[mask].any() and not changed[cv2.dilate(mask.view(np.uint8), np.ones((41, 41))) == 0].any()
+    assert [layer[0] for layer in Image.open("out.jpg").layer] == [1, 2, 3]  # as JFIF requires
+
+
 def test_preview_shows_each_hole_before_and_after(pano):
     save("in.png", damaged(HOLES["nadir"] | HOLES["object"]))
     pano("inpaint in.png --nadir 25 --region 30,-30,10 --preview sheet.png")

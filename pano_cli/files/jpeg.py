@@ -10,6 +10,7 @@ import simplejpeg
 from PIL import Image
 
 from pano_cli.errors import PanoError
+from pano_cli.files.jpeg_bands import SCAN, SEQUENTIAL, in_bands
 from pano_cli.files.metadata import Metadata
 from pano_cli.files.xmp import Xmp, readable
 
@@ -18,7 +19,7 @@ XMP_ROOM = 65000
 EXTENSION = b"http://ns.adobe.com/xmp/extension/\0"  # then a 32-digit name, the whole length and this part's offset
 LONGEST_SIDE = 65500
 MARKER = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")  # those that have a length
-SEQUENTIAL, SCAN, ADOBE = (0xC0, 0xC1), 0xDA, 0xEE
+ADOBE = 0xEE
 LEFT_OVER = re.compile(r"(\d+) extraneous bytes before marker 0xd9")
 HARMLESS_LEFT_OVER = 8  # bytes after the last block, as some encoders flush; damage leaves many more
 
@@ -62,7 +63,12 @@ def encode(pixels: np.ndarray, metadata: Metadata, quality: int) -> list[bytes |
     if max(pixels.shape) > LONGEST_SIDE:
         raise PanoError(f"JPEG holds {LONGEST_SIDE} pixels a side at most: choose another --format")
     space, sampling = ("GRAY", "Gray") if pixels.shape[2] == 1 else ("RGB", "444" if quality > 95 else "420")
-    return with_metadata(simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, space, sampling), metadata)
+    unit = 16 if sampling == "420" else 8
+
+    def band(top: int, bottom: int) -> bytes:
+        return simplejpeg.encode_jpeg(np.ascontiguousarray(pixels[top:bottom]), quality, space, sampling)
+
+    return with_metadata(in_bands(band, pixels.shape[1], len(pixels), (unit, unit)), metadata)
 
 
 def with_metadata(file: bytes, metadata: Metadata) -> list[bytes | memoryview]:

@@ -32,8 +32,10 @@ def has_two_circles(pixels: np.ndarray) -> bool:
     level = _thumbnail(pixels, 128, 64).max(2)
     y, x = np.indices(level.shape)
     radii = np.hypot(x % 64 - 31.5, y - 31.5) / 32
-    outside, inside = level[radii > 1.08], level[(radii > 0.8) & (radii < 0.93)]
-    return bool(np.percentile(outside, 90) < DARK and np.percentile(inside, 30) > 2 * np.percentile(outside, 75) + 6)
+    # Sorted by hand: the first call of np.percentile imports more than this whole test costs.
+    outside, inside = np.sort(level[radii > 1.08]), np.sort(level[(radii > 0.8) & (radii < 0.93)])
+    darkness, usual = (int(outside[int(share * len(outside))]) for share in (0.9, 0.75))
+    return darkness < DARK and int(inside[int(0.3 * len(inside))]) > 2 * usual + 6
 
 
 def has_two_eyes(pixels: np.ndarray) -> bool:

@@ -19,6 +19,8 @@ from pano_cli.workflows.options import InpaintOptions
 from pano_cli.workflows.retouching import Retouch
 from pano_cli.workflows.stitching import find_stitches, mend_stitches
 
+SMALL_JOB = 0.01  # of the picture
+
 
 def inpaint(
     source: Source, destination: Destination, options: InpaintOptions, progress: Progress = unreported
@@ -36,6 +38,8 @@ def inpaint(
     work = Retouch(source, options.source)
     mask, result = select(work, options, progress)
     mask = work.reach_poles(mask, options)
+    if np.count_nonzero(mask) < SMALL_JOB * mask.size:
+        work.prepare_to_save(delivery)
     stitches = find_stitches(work, options)
     preview = Preview(work.eyes[0].pixels, mask, work.sphere, stitches[0].places) if sheet else None
     mask = mend_stitches(work, stitches, options, mask, result)

@@ -32,6 +32,7 @@ def overlay(
     work = Retouch(source, options.source, keep_light=True)
     if not work.sphere:
         raise PanoError("it is not a panorama (not 2:1, and no GPano tags); if it is one, give --from erp")
+    work.prepare_to_save(delivery)
     with concerning(options.image):
         flats = eyes_of(read_picture(Path(options.image)), "view")
         camera = _camera(flats[0], options)

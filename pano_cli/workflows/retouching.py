@@ -1,13 +1,14 @@
 """A picture that is changed in places, and saved with everything else as it was."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from pano_cli.errors import PanoError
-from pano_cli.files import exif, gpano
-from pano_cli.files.jpeg_patch import Patch, can_patch
+from pano_cli.files import exif, gpano, jpeg
+from pano_cli.files.jpeg_patch import Coefficients, can_patch, changed_blocks
 from pano_cli.files.picture import as_stored
 from pano_cli.files.recognition import chart_of, eyes_of, is_dual_fisheye
 from pano_cli.files.writing import encode, refreshed
@@ -39,6 +40,7 @@ class Retouch:
         self.pixels = self.curve.encoded(picture.pixels) if self.curve else picture.pixels
         self.changed: np.ndarray = np.zeros(self.pixels.shape[:2], bool)  # the pixels that may differ from the file's
         self.generated = False  # whether any of those came from a generator
+        self._coefficients: Future[Coefficients] | None = None
 
     @property
     def eyes(self) -> list[Eye]:
@@ -68,6 +70,15 @@ class Retouch:
         self.sphere = self.sphere.crop(0, -added[0], self.sphere.width, self.sphere.height + sum(added))
         return np.pad(mask, (added, (0, 0)), constant_values=True)
 
+    def prepare_to_save(self, delivery: Delivery) -> None:
+        """Reads a JPEG's coefficients meanwhile. It takes memory, so it is for beside small jobs."""
+        if self._may_keep_blocks(delivery) and can_patch():
+            self._coefficients = ThreadPoolExecutor(1).submit(Coefficients, self.picture.jpeg)
+
+    def _may_keep_blocks(self, delivery: Delivery) -> bool:
+        encoding = delivery.encoding(self.picture.format, lossy=False)
+        return bool(self.picture.jpeg) and encoding.format == "jpg" and not encoding.quality
+
     def save(self, delivery: Delivery, release: bool = False) -> list[str]:
         """Returns notes. With `release`, the pixels are let go early: a JPEG's coefficients need the room."""
         picture = self.picture
@@ -75,15 +86,17 @@ class Retouch:
         metadata = gpano.as_sphere(metadata, self.sphere) if self.sphere else metadata
         metadata = gpano.as_stereo(metadata) if self.is_stereo else metadata
         encoding = delivery.encoding(picture.format, lossy=False)
-        keeps_blocks = bool(picture.jpeg) and encoding.format == "jpg" and not (encoding.quality or self.changed.all())
+        keeps_blocks = self._may_keep_blocks(delivery) and not self.changed.all()
         if not (keeps_blocks and can_patch()):
             delivery.write(encode(self._finished(), metadata, encoding))
             return ["jpeglib is not installed, so all of the JPEG was encoded again"] * keeps_blocks
         turn = exif.orientation(metadata.exif)
-        patch = Patch.between(picture.jpeg, as_stored(self.pixels, turn), as_stored(self.changed, turn))
+        blocks = changed_blocks(picture.jpeg, as_stored(self.pixels, turn), as_stored(self.changed, turn))
         if release:
             self.pixels = self.changed = picture.pixels = np.empty(0)
-        delivery.write(patch.apply(refreshed(metadata, encoding.mark, *patch.size[::-1], turn)))
+        stored = self._coefficients.result() if self._coefficients else Coefficients(picture.jpeg)
+        metadata = refreshed(metadata, encoding.mark, stored.width, stored.height, turn)
+        delivery.write(jpeg.with_metadata(stored.patched(blocks), metadata))
         return []
 
     def _finished(self) -> np.ndarray:

@@ -13,6 +13,7 @@ from pano_cli.jobs.inpaint.fringe import with_fringe
 from pano_cli.jobs.inpaint.holes import Hole, find_holes
 from pano_cli.jobs.inpaint.planes import square_on
 from pano_cli.jobs.inpaint.views import flat_chart, views_of
+from pano_cli.pixels.box import Box
 from pano_cli.pixels.channels import colour_of, has_alpha, quantise, transparent, with_alpha
 from pano_cli.pixels.filters import dilate
 from pano_cli.runtime import Model
@@ -93,8 +94,9 @@ def _cut_out(
         unknown |= dilate(reproject(hidden.view(np.uint8), chart, view, "nearest").view(bool), 2)
     pixels = np.ascontiguousarray(colour_of(reproject(image, chart, view, antialias=False)))
     # The hole is black, so the pixels on its rim are brightened back by the share of them that is known.
-    rim = np.nonzero((share != KNOWN) & ~unknown)
-    pixels[rim] = quantise(pixels[rim] * (np.float32(KNOWN) / share[rim])[:, None], pixels.dtype)
+    area = Box.around(share != KNOWN).slices
+    rim, near = np.nonzero((share[area] != KNOWN) & ~unknown[area]), pixels[area]
+    near[rim] = quantise(near[rim] * (np.float32(KNOWN) / share[area][rim])[:, None], pixels.dtype)
     return pixels, with_fringe(pixels, unknown)
 
 

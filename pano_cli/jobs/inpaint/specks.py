@@ -17,10 +17,10 @@ def thin_parts(mask: np.ndarray, wraps: bool) -> np.ndarray:
     thin, box = np.zeros(mask.shape, bool), Box.around(mask)
     area = np.pad(mask[box.slices], 1).view(np.uint8)
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (THICKEST + 1, THICKEST + 1))
-    count, parts = cv2.connectedComponents(area)
     cores = cv2.erode(area, disc).view(bool)
-    if count == 2 and cores.any():  # one large hole, as is usual
+    if cores.any() and len(cv2.findContours(area, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]) == 1:  # as is usual
         return thin
+    count, parts = cv2.connectedComponents(area)
     parts = np.asarray(parts, np.int32)
     is_thin = np.arange(count) > 0
     is_thin[parts[cores]] = False
