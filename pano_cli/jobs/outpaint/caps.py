@@ -199,7 +199,8 @@ def _clean_cells(forecast: Forecast, layout: Layout, sign: int) -> np.ndarray:
     clean = half & (surface > (SURE_SURFACE if sign > 0 or indoors else LIKELY_SURFACE)) & (forecast.subjects < 0.5)
     if sign > 0 and not indoors and clean.sum() < LEAST_CLEAN:  # under trees, the photo's leaves go on overhead
         leaves = half & (forecast.contrast > LEAFY) & (forecast.subjects < 0.5) & (heights > LOWEST_LEAVES)
-        return leaves & (is_leaf_coloured(forecast.colour[leaves]).sum() > MOSTLY_LEAVES * leaves.sum())
+        green = leaves & is_leaf_coloured(cv2.blur(forecast.colour, (3, 3)))
+        return green & (green.sum() > MOSTLY_LEAVES * leaves.sum())
     if clean.any() and (indoors or sign < 0):  # a lamp or a bench stands out from the surface that most cells show
         soft = cv2.GaussianBlur(forecast.colour, (0, 0), 1)
         apart = np.linalg.norm(soft - np.median(soft[clean], 0), axis=2)

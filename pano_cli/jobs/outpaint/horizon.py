@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -21,11 +22,8 @@ LINE_TOLERANCE = math.radians(1.0)
 LINE_WEIGHT = 6.0  # in log-probability, for each radian of line that agrees
 ROLL_COST = 1.8  # in log-probability, for the log of one more than the degrees: most photos are nearly level
 UPRIGHT_ENOUGH = 0.55  # the sine of a line's lean
-SKYLINE_SIDE, BARE, STRAIGHT = (
-    288,
-    12,
-    1.5,
-)  # pixels: of the photo, of things on the horizon, and of its bends
+SKYLINE_SIDE = 288  # pixels
+BARE, STRAIGHT = 12, 1.5  # pixels: of things on the horizon, and of its bends
 OPEN_SHARE, HORIZON_WORTH = 0.5, 2  # of the photo's width; and beside another line as long
 
 
@@ -39,8 +37,9 @@ def estimate_aim(photo: Photo, model: Model, roll: float | None) -> Aim:
     )
     if (horizon := _open_horizon(photo, model.device)) is not None:
         by_lines += [LINE_WEIGHT * horizon.upright_support(_ups(pitches, one), LINE_TOLERANCE) for one in rolls]
-    best = 0 if roll is not None else int((by_lines + _belief(photo, 0, pitches, model)).max(1).argmax())
-    belief = by_lines[best] + _belief(photo, float(rolls[best]), pitches, model)
+    belief_at = cache(lambda roll: _belief(photo, roll, pitches, model))
+    best = 0 if roll is not None else int((by_lines + belief_at(0.0)).max(1).argmax())
+    belief = by_lines[best] + belief_at(float(rolls[best]))
     mass = np.cumsum(np.exp(belief - belief.max()))
     low, middle, high = pitches[np.searchsorted(mass, mass[-1] * np.array([0.16, 0.5, 0.84]))]
     # A picture that gives nothing away, such as a close-up, is better taken as level.

@@ -15,6 +15,7 @@ from pano_cli.sphere.charts import Perspective
 INDOOR_ODDS = 2.7  # by which a ceiling must be likelier than sky
 GREENER, OVERGROWN = 4, 0.5  # colour levels, and a share above the horizon: dense leaves look like a dim ceiling
 UP, BUILT = np.array([[0], [1], [0]]), 1.0  # radians of upright line that nature seldom has
+CROWDED, CROWD_FEET = 0.6, 10  # the share of the foreground that subjects hide, and degrees below the horizon
 CLEAR_OF_WALLS = 1.5  # degrees
 
 
@@ -25,6 +26,7 @@ class Layout:
     room: Room | None = None
     run: float | None = None  # the bearing of a road
     is_built: bool = False
+    ground_from: float = 0  # degrees below the horizon at which the band ends, if it has to
 
     @property
     def yaw(self) -> float:
@@ -40,7 +42,7 @@ class Layout:
 
     def band_zone(self, known: np.ndarray) -> np.ndarray:
         """The cells in which the band may show."""
-        over_road = (-90 if self.run is None else -FROM_HORIZON) < PITCHES
+        over_road = -(self.ground_from or 90) < PITCHES
         return (self.room.zone if self.room else over_road) | dilate(known, 2)
 
 
@@ -55,4 +57,8 @@ def find_layout(photos: Sequence[Photo], forecast: Forecast, classes: np.ndarray
     lines = photos[0].lines()
     room = find_room(lines, classes, forecast.known, not indoors)
     is_built = bool(lines.pointing(UP)[0] @ lines.lengths > BUILT)
-    return Layout(indoors, camera, room, None if indoors else find_run(forecast, camera), is_built)
+    run = None if indoors else find_run(forecast, camera)
+    low = forecast.known & (PITCHES < -CROWD_FEET / 2)
+    is_crowded = bool(forecast.subjects[low].sum() > CROWDED * low.sum())
+    ground_from = FROM_HORIZON if run is not None else CROWD_FEET if is_crowded else 0
+    return Layout(indoors, camera, room, run, is_built or is_crowded, ground_from)

@@ -19,7 +19,7 @@ CELL = 360 / GRID.width  # degrees
 # In cells.
 FADE, SHARPEST_FADE, INSET = 4, 0.3, 1.5
 RAGGED, CROWN = 2.5, 5  # how far the edge of leaves or cloud wanders, and the radius by which a tree's top is rounded
-ROAD_FROM, ROAD_FADE, PHOTO_FADE = 1.5, 2.5, 2  # below the horizon; and round the photo, where a cap may run up to it
+GROUND_FADE, PHOTO_FADE = 2.5, 2  # where the ground takes over; and round the photo, where a cap may run up to it
 # Heights, with the floor at -1 and the camera at 0, and their gains: a skirting board, its dark edge, and the wall.
 FOOT_SHADES = (-1, 0.7), (-0.93, 0.8), (-0.92, 0.6), (-0.91, 0.92), (-0.4, 1)
 TOP_SHADE = 0.88
@@ -33,6 +33,9 @@ def band_opacity(band: Band, front: np.ndarray, behind: np.ndarray, levels_per_b
     wrapped = np.tile(band.filled, 3)
     depth = cv2.GaussianBlur(distance_to(~wrapped) - distance_to(wrapped), (0, 0), 1.2)
     depth = _fine(depth)[:, FINE.width : 2 * FINE.width]
+    free = np.minimum(distance_to(band.forecast.known) / 3, 1)  # the photo's own edge stays covered
+    if isinstance(band, Walls) and not band.room.is_street:  # all is one wall
+        return np.clip((depth - INSET) / (_fine(FADE * free) + SHARPEST_FADE), 0, 1)
     difference = cv2.absdiff(*(resize(image, FINE.width, FINE.height) for image in (front, behind)))
     unlike = cv2.GaussianBlur(np.maximum.reduce(cv2.split(difference)) / levels_per_byte, (0, 0), 2)
     colour, above = band.maps[..., COLOUR].copy(), band.filled & (PITCHES > 0)
@@ -44,9 +47,6 @@ def band_opacity(band: Band, front: np.ndarray, behind: np.ndarray, levels_per_b
         cv2.GaussianBlur(above * np.float32(1), (0, 0), CROWN) + 1e-3
     )
     leaves = cv2.GaussianBlur(leaves, (0, 0), 1.5)
-    free = np.minimum(distance_to(band.forecast.known) / 3, 1)  # the photo's own edge stays covered
-    if isinstance(band, Walls) and not band.room.is_street:  # all is one wall
-        return np.clip((depth - INSET) / (_fine(FADE * free) + SHARPEST_FADE), 0, 1)
     clouds = np.interp(contrast, CLOUDY, (0, 1)).astype(np.float32)
     noise = fractal(FINE.height, FINE.width, -0.5, np.random.default_rng(0), 32)
     wander = _fine(np.minimum(2 * leaves + open_sky * clouds, 1) * free) * RAGGED * np.abs(noise / noise.std())
@@ -92,9 +92,9 @@ def corner_shading(room: Room, sphere: Equirect) -> np.ndarray:
     return np.interp(heights, levels, gains).astype(np.float32)
 
 
-def far_opacity(sphere: Equirect) -> np.ndarray:
-    """1 down to where a road, and what lies beside it, takes over."""
-    return np.clip((_bearings(sphere)[1] / CELL + ROAD_FROM) / ROAD_FADE + 1, 0, 1)
+def far_opacity(sphere: Equirect, ground_from: float) -> np.ndarray:
+    """1 down to about that many degrees below the horizon."""
+    return np.clip((_bearings(sphere)[1] + ground_from) / (CELL * GROUND_FADE) + 0.5, 0, 1)
 
 
 def photo_opacity(known: np.ndarray, sphere: Equirect) -> np.ndarray:

@@ -6,23 +6,20 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from pano_cli.jobs.find.classes import CLASSES, SKY, SUBJECT, SURFACES
+from pano_cli.jobs.find.classes import CLASSES, GROUND, SKY, SUBJECT, SURFACES, UPRIGHT
 from pano_cli.jobs.find.scene import classify
 from pano_cli.jobs.inpaint import inpaint
+from pano_cli.jobs.outpaint.forecast import SURE_SKY
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
-from pano_cli.pixels.channels import to_rgb8
-from pano_cli.pixels.filters import dilate, distance_to, parts_holding, smooth_fill, without_gaps
+from pano_cli.jobs.outpaint.one_offs import LIKELY_SUBJECT, landmarks_in, open_sky, standing_in, subjects_in
+from pano_cli.pixels.channels import quantise, to_rgb8
+from pano_cli.pixels.filters import dilate, smooth_fill
 from pano_cli.runtime import load_model
 from pano_cli.sphere.charts import Chart, Equirect, Perspective
 from pano_cli.sphere.resample import reproject, resize
 
 SIDES = 288, 160  # that a photo is classified at: a large subject is known only when seen whole
 SPHERE = Equirect.whole(640)
-SURE_SUBJECT, LIKELY_SUBJECT = 0.5, 0.15  # the network's belief that starts a subject, and that carries it on
-OPEN_SKY = 0.7
-MARGIN = 0.015  # of the photo's long side
-SLIMMEST = 11  # pixels at the larger of those sizes, margin included: posts and specks are not worth a repair
-MOST_REMOVED = 0.7  # of a photo; the rest would be too little to repair it from
 
 
 def clean_plates(photos: Sequence[Photo], grid: Equirect, device: str, seed: int) -> tuple[list[Photo], np.ndarray]:
@@ -43,13 +40,12 @@ def clean_plates(photos: Sequence[Photo], grid: Equirect, device: str, seed: int
     return plates, classes
 
 
-def _hanging(sky: np.ndarray) -> np.ndarray:
-    """Branches and eaves that reach into the sky from outside the frame. A copy of one would float."""
-    solid = sky < OPEN_SKY
-    floor = solid & (np.arange(len(sky))[:, None] > 0.8 * len(sky))
-    standing = parts_holding(solid, floor) if floor.any() else solid
-    hanging = solid & ~standing
-    return hanging & parts_holding(solid, hanging & (sky < 1 - OPEN_SKY))
+def _paint_sky(pixels: np.ndarray, area: np.ndarray, sky: np.ndarray) -> None:
+    """In place, from the sky alone: a repair would bring in pieces of roof. Both masks are small."""
+    size = pixels.shape[1::-1]
+    colours = smooth_fill(resize(pixels, *area.shape[::-1]).astype(np.float32), sky)
+    colours = resize(quantise(colours, pixels.dtype), *size)
+    cv2.copyTo(colours, (cv2.resize(area * np.uint8(255), size) > 127).view(np.uint8), pixels)
 
 
 def _without_subjects(photo: Photo, device: str, seed: int) -> tuple[Photo, np.ndarray]:
@@ -59,14 +55,16 @@ def _without_subjects(photo: Photo, device: str, seed: int) -> tuple[Photo, np.n
     views = [to_rgb8(resize(photo.pixels, chart.width, chart.height)) for chart in charts]
     near, whole = (cv2.resize(classify(view, None, model), size) for view in views)
     classes, belief = (near + whole) / 2, np.maximum(near, whole)[..., SUBJECT]
-    belief[_hanging(near[..., SKY])] = 1
-    for least in (LIKELY_SUBJECT, 2 * LIKELY_SUBJECT, SURE_SUBJECT):  # as generously as leaves something to repair from
-        subjects = without_gaps(distance_to(parts_holding(belief > least, belief > SURE_SUBJECT)) < MARGIN * SIDES[0])
-        if subjects.mean() < MOST_REMOVED:
-            break
-    subjects &= cv2.morphologyEx(subjects.view(np.uint8), cv2.MORPH_OPEN, np.ones((SLIMMEST, SLIMMEST))).view(bool)
-    if 0 < subjects.mean() < MOST_REMOVED:
-        photo = replace(photo, pixels=photo.pixels.copy())
+    sky = open_sky(views[0], near[..., SKY])
+    subjects, landmarks = subjects_in(views[0], belief, sky), landmarks_in(views[0], sky)
+    if (sky > SURE_SKY).any():  # indoors, such strokes are the joints of boards
+        classes[..., UPRIGHT] += (standing := classes[..., GROUND] * standing_in(views[0]))
+        classes[..., GROUND] -= standing
+    photo = replace(photo, pixels=photo.pixels.copy())
+    if landmarks.any():
+        _paint_sky(photo.pixels, landmarks, (sky > SURE_SKY) & ~landmarks & ~subjects)
+        classes[landmarks, :SURFACES] = np.arange(SURFACES) == SKY
+    if subjects.any():
         mask = cv2.resize(subjects * np.uint8(255), photo.pixels.shape[1::-1]) > 127
         missing = mask if photo.valid is None else mask | ~photo.valid
         if not missing.all():

@@ -159,8 +159,10 @@ def render(photos: Sequence[Photo], layout: Layout, band: Band, caps: Sequence[C
     opacity = cv2.resize(
         outline.band_opacity(band, front, behind, texture.levels_per_byte), (sphere.width, sphere.height)
     )
-    if layout.room or layout.run is not None:
-        room = layout.room
-        zone = outline.wall_opacity(room, sphere, not room.is_street) if room else outline.far_opacity(sphere)
+    if layout.room or layout.ground_from:
+        if room := layout.room:
+            zone = outline.wall_opacity(room, sphere, not room.is_street)
+        else:
+            zone = outline.far_opacity(sphere, layout.ground_from)
         opacity *= np.maximum(zone, outline.photo_opacity(forecast.known, sphere))
     return resize(cv2.blendLinear(front, behind, opacity, 1 - opacity, front), width, width // 2)

@@ -19,7 +19,7 @@ NEAREST_INDOORS = 1.1
 UNUSUAL = 12  # for each squared log of a ratio to the usual
 FURNITURE = 0.35  # something upright where the floor should be
 STRAY_LINE = 150  # for each radian of level line that does not run along its wall
-LEAST_LINES = 0.7  # radians of level line along the box, beyond what any other bearing has
+LEAST_LINES = 0.7  # radians of level line along a street, beyond what any other bearing has
 STREET_WALL, STREET_SHARE = 4, 0.2  # a street has a wall this near, seen from the side in that share of the photo
 STREET_EAVES = 0.3
 YAWS = np.arctan2(RAYS[0, GRID.height // 2], RAYS[2, GRID.height // 2])
@@ -62,7 +62,7 @@ def find_room(lines: Circles, classes: np.ndarray, known: np.ndarray, is_street:
     """The photo is in the middle of the grid."""
     support = lines.level_support()
     both = (support + np.roll(support, len(support) // 2))[np.abs(BEARINGS) < 45]
-    if both.max() - np.median(both) < LEAST_LINES:
+    if is_street and both.max() - np.median(both) < LEAST_LINES:
         return None
     yaw = float(BEARINGS[np.abs(BEARINGS) < 45][both.argmax()])
     columns = np.flatnonzero(known.any(0))

@@ -1,0 +1,92 @@
+"""What a photo has that its surroundings must not repeat. Maps are the size of its classified view."""
+
+import cv2
+import numpy as np
+
+from pano_cli.pixels.filters import blur_where, dilate, distance_to, parts_holding, without_gaps
+
+SURE_SUBJECT, LIKELY_SUBJECT = 0.5, 0.15  # the network's belief that starts a subject, and that carries it on
+CROWD, IN_A_CROWD = 0.05, 0.2  # a share of the photo, and the belief that then starts another
+OPEN_SKY = 0.7
+MOST_REMOVED = 0.7  # of a photo; the rest would be too little to repair it from
+SILHOUETTE = 0.55  # of the brightness of the sky round it
+BURNT_OUT = 240  # colour levels
+UPRIGHT_ODDS, FAINTEST_STROKES = 0.9, 7  # colour levels a pixel
+# In pixels.
+MARGIN = 4.3
+SLIMMEST = 11  # margin included: posts and specks are not worth a repair
+WIDEST_LANDMARK, LEAST_RISE = 131, 10  # over the skyline beside it
+STEEP = 0.5  # of its width; what rises less is a hill or a roof
+WIDEST_GLARE = 0.45  # of the photo
+MOST_LANDMARKS = 2  # more are a city, which may go on
+
+
+def open_sky(rgb: np.ndarray, sky: np.ndarray) -> np.ndarray:
+    """The network's sky, without the wires, twigs and far towers that are too fine for it."""
+    light = rgb.mean(2, dtype=np.float32, keepdims=True) + 10
+    return sky * (light > SILHOUETTE * blur_where(light, sky > OPEN_SKY, 8))[..., 0]
+
+
+def subjects_in(rgb: np.ndarray, belief: np.ndarray, sky: np.ndarray) -> np.ndarray:
+    """People, vehicles and the sun, with a margin. Empty if they leave too little."""
+    burnt = rgb.min(2) > BURNT_OUT
+    overcast = parts_holding(burnt, burnt & (np.arange(len(rgb))[:, None] == 0))  # which looks like a sun
+    belief = np.where(dilate(overcast, 4), 0, belief)
+    belief[_hanging(np.where(overcast, 1, sky))] = 1
+    seeds = belief > (IN_A_CROWD if np.mean(belief > SURE_SUBJECT) > CROWD else SURE_SUBJECT)
+    for least in (LIKELY_SUBJECT, 2 * LIKELY_SUBJECT, SURE_SUBJECT):  # as generously as leaves something to repair from
+        subjects = without_gaps(distance_to(parts_holding(belief > least, seeds & (belief > least))) < MARGIN)
+        if subjects.mean() < MOST_REMOVED:
+            break
+    subjects &= cv2.morphologyEx(subjects.view(np.uint8), cv2.MORPH_OPEN, np.ones((SLIMMEST, SLIMMEST))).view(bool)
+    subjects |= _under_the_sun(rgb, subjects, sky)
+    return subjects & (subjects.mean() < MOST_REMOVED)
+
+
+def _hanging(sky: np.ndarray) -> np.ndarray:
+    """Branches and eaves that reach into the sky from outside the frame. A copy of one would float."""
+    solid = sky < OPEN_SKY
+    floor = solid & (np.arange(len(sky))[:, None] > 0.8 * len(sky))
+    standing = parts_holding(solid, floor) if floor.any() else solid
+    hanging = solid & ~standing
+    return hanging & parts_holding(solid, hanging & (sky < 1 - OPEN_SKY))
+
+
+def _under_the_sun(rgb: np.ndarray, subjects: np.ndarray, sky: np.ndarray) -> np.ndarray:
+    """Glitter, flare and shadows run from a low sun straight toward the camera."""
+    glare = parts_holding(subjects, subjects & (rgb[..., :2].min(2) > BURNT_OUT) & (sky > OPEN_SKY))
+    is_low = (glare & (sky < 1 - OPEN_SKY)).any() and glare.any(0).mean() < WIDEST_GLARE
+    return np.logical_or.accumulate(glare, 0) & is_low
+
+
+def standing_in(rgb: np.ndarray) -> np.ndarray:
+    """Bare trees and posts that the network takes for ground. Seen at a slant, ground has mostly level strokes."""
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    upright, level = (
+        cv2.blur(np.abs(cv2.Sobel(grey, cv2.CV_32F, *way, scale=1 / 8)), (9, 9)) for way in ((1, 0), (0, 1))
+    )
+    return upright > np.maximum(UPRIGHT_ODDS * level, FAINTEST_STROKES)
+
+
+def landmarks_in(rgb: np.ndarray, sky: np.ndarray) -> np.ndarray:
+    """The sky that would be seen without a tower or a spire, with a margin."""
+    solid = np.vstack([sky < OPEN_SKY, np.ones(sky.shape[1], bool)])
+    skyline = solid.argmax(0).astype(np.float32)[None]
+    usual = cv2.morphologyEx(skyline, cv2.MORPH_CLOSE, np.ones((1, WIDEST_LANDMARK)))
+    above = np.arange(len(sky))[:, None] < usual
+    risen = solid[:-1] & above & (usual - skyline > LEAST_RISE / 2)
+    count, parts = cv2.connectedComponents(risen.view(np.uint8))
+    tall = [part for part in (parts == n for n in range(1, count)) if _is_steep(part)]
+    built = [part for part in tall if not _is_tree(rgb[part])]
+    if not 0 < len(built) <= MOST_LANDMARKS:
+        return np.zeros_like(above)
+    return (distance_to(np.any(built, 0)) < 3 * MARGIN) & above
+
+
+def _is_steep(part: np.ndarray) -> bool:
+    return bool(part.any(1).sum() > max(LEAST_RISE, STEEP * part.any(0).sum()))
+
+
+def _is_tree(colours: np.ndarray) -> bool:
+    red, green, blue = colours.mean(0)
+    return bool(green > max(red / 1.1, blue + 4))
