@@ -148,7 +148,7 @@ def test_upright_levels_by_the_picture(pano, scene, pitch, roll):
     save("level.png", panorama(1024) if scene == "made up" else real(scene))
     pano(f"convert level.png --to erp --pitch {pitch} --roll {roll} -o tilted.png")
     tag("tilted.png", GPano__PosePitchDegrees=0, GPano__PoseRollDegrees=0)
-    tilt = pano("convert tilted.png --to erp --upright -o out.png --json").records[0]["tilt"]
+    tilt = pano("convert tilted.png --upright -o out.png --json").records[0]["tilt"]
     assert (tilt["pitch"], tilt["roll"]) == pytest.approx((pitch, roll), abs=1.5)
     assert tags("out.png")["PosePitchDegrees"] == 0
 

@@ -175,3 +175,11 @@ def test_a_small_gap_of_sky_in_a_dark_wall(pano):
     save("in.png", pixels)
     pano("outpaint in.png --fov 75 --pitch 0 -o out.png")
     assert load("out.png")[:20].mean() > pixels[:150, :150].mean()
+
+
+def test_a_whole_sphere_is_said_to_need_nothing(pano):
+    save("whole.png", panorama())
+    assert "whole sphere already" in pano("outpaint whole.png").err
+    assert np.array_equal(load("whole_outpainted.png"), panorama())
+    save("gap.png", np.dstack([panorama(), np.uint8(255) * (directions(512)[..., 1] < 0.8)]))
+    assert "already" not in pano("outpaint gap.png").err

@@ -62,6 +62,16 @@ def test_a_rooms_walls_are_found_where_they_are(yaw, ahead, right):
     assert found.distances[:2] == pytest.approx([ahead, right], rel=0.2)
 
 
+def test_a_tower_stands_once(pano):
+    rays = camera(480, 360, 70)
+    yaws, heights = np.degrees(np.arctan2(rays[..., 0], rays[..., 2])), rays[..., 1]
+    tower = ((np.abs(yaws - 8) < 3) & (heights > -0.02) & (heights < 0.3))[..., None]
+    save("in.png", np.where(tower, np.uint8([90, 25, 25]), landscape(rays)))
+    pano("outpaint in.png --fov 70 --pitch 0 -o out.png")
+    red, _, blue = load("out.png")[105:112].mean(0).T
+    assert set(np.flatnonzero(red > blue)) <= set(range(258, 277)) and red[267] > blue[267]
+
+
 def test_a_photo_straight_up_at_a_tiled_ceiling(pano):
     y, x = np.indices((240, 320))
     save("in.png", np.where(((x % 37 < 2) | (y % 37 < 2))[..., None], np.uint8(90), np.uint8([215, 210, 200])))

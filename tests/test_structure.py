@@ -48,6 +48,14 @@ def test_a_rail_runs_through_a_figure_and_a_door_frame_ends_on_it(pano):
         assert np.percentile(np.abs(result[plain].astype(int) - truth[plain]), 99) < 25
 
 
+def test_an_edge_that_ends_just_short_of_the_hole_is_not_carried_into_it(pano):
+    x, y = on_plane(ray(0, 0), ray(90, 0))
+    shelf = (x > -0.5) & (x < -0.135) & (y > 0) & (y < 0.06)
+    truth = photographed(np.where(shelf[..., None], (230, 180, 110), (40, 70, 50)))
+    hole = degrees_between(RAYS, ray(0, 0)) < 7
+    assert np.abs(repaired(pano, truth, hole)[hole].astype(int) - truth[hole]).max() < 30
+
+
 @pytest.mark.parametrize(
     "normal, across, aim",
     [(ray(0, -90), ray(20, 0), (0, -42)), (ray(45, 0), ray(135, 0), (0, 5))],

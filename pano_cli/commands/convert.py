@@ -1,18 +1,19 @@
 """pano convert"""
 
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
 from pano_cli import workflows
 from pano_cli.commands import options as opt
 from pano_cli.commands.batch import Batch
+from pano_cli.errors import UsageError
 from pano_cli.workflows.options import ConvertOptions, Interpolation, Layout, MadeProjection, ReadProjection
 
 
 def convert(
     inputs: opt.Inputs,
-    to: Annotated[MadeProjection, typer.Option(help="The output's projection.")],
+    to: Annotated[MadeProjection | None, typer.Option(help="The output's projection; erp, with --upright.")] = None,
     source: Annotated[ReadProjection | None, typer.Option("--from", help="The input's. [default: recognised]")] = None,
     layout: Annotated[Layout | None, typer.Option(help="The output cube's layout. [default: dice]")] = None,
     from_layout: Annotated[Layout | None, typer.Option(help="The input cube's. [default: recognised]")] = None,
@@ -55,7 +56,9 @@ def convert(
       pano convert pano.jpg --to view --pitch -30 --fov 75
       pano convert pano.jpg --to tangent --level 1 -o tiles/
     """
-    options = opt.gathered(ConvertOptions, locals(), yaws=yaws or ())
+    if not (to or upright):
+        raise UsageError(f"say what to make, with --to: {', '.join(get_args(MadeProjection))}")
+    options = opt.gathered(ConvertOptions, locals(), to=to or "erp", yaws=yaws or ())
     batch = Batch(inputs, output, recursive, jobs, json, quiet)
     tasks = batch.plan(batch.find(options.mark, sets=True), options, options.mark, options.makes_folder)
     batch.run(tasks, lambda task, progress: workflows.convert(task.read(), task.destination, options, progress))

@@ -59,6 +59,8 @@ def outpaint(
         result.notes += [
             f"with {name}, " * bool(index) + note for note in picture.notes + [placing] * bool(facts["fov_basis"])
         ]
+    if any(photo.is_whole_sphere for photo in photos):
+        result.notes.append("it is a whole sphere already, so nothing is added; for a 2:1 photo, give --fov")
     width = options.size or _own_width(photos, result)
     result.facts |= {"width": width, "height": width // 2}
 

@@ -17,7 +17,7 @@ GAP_COST = 2  # pixels of evidence that each pixel of a break cancels, so that a
 ENDLESS, ENDLESS_WORTH = 0.85, 3  # an edge that fills this share of its way out of sight may be far longer
 HALF_WIDTH = 12  # pixels of a cross-section, on each side of its edge
 CORE = slice(HALF_WIDTH - 4, HALF_WIDTH + 5)
-AT_RIM = 6  # pixels along an arm
+AT_RIM = 5  # pixels along an arm
 SAMPLED = 48  # pixels along an arm, from the rim, that its cross-section comes from
 
 
@@ -118,7 +118,7 @@ def _doubt(section: np.ndarray, at_rim: np.ndarray) -> float:
     """An edge that ends just short of the hole, or is only a chance run in texture, does not go on inside it."""
     colours, spread = section[CORE, :3], section[CORE, 3]
     contrast = np.abs(colours - colours.mean(0)).mean() + 0.5
-    return float((np.abs(at_rim[CORE, :3] - colours).mean() + 2 * spread.mean()) / contrast)
+    return float((np.abs(at_rim[CORE, :3] - colours).mean() + spread.mean()) / contrast)
 
 
 def _fitted(ends: np.ndarray, lengths: np.ndarray, along: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

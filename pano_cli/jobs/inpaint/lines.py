@@ -13,7 +13,8 @@ from pano_cli.pixels.segments import normal, sample
 COARSE = 3  # the zoom of a second search, for soft joints and for borders between textures
 PAIR_REACH, LONE_REACH = 2.0, 1.3  # how far an edge may be carried, in lengths of its evidence
 SHORTEST_LONE = 28  # pixels: an edge that is seen on one side only needs more evidence
-THROUGH_DOUBT, LONE_DOUBT = 2.0, 1.0  # of an arm; beyond these, a line is wrong more often than right
+THROUGH_DOUBT, LONE_DOUBT = 1.8, 0.85  # of an arm; beyond these, a line is wrong more often than right
+COARSE_LONE_DOUBT = 0
 MOST_BEND = 1.3  # pixels by which two arms of one edge may stray from the line through both
 PAIR_LIKENESS, FAINT_LIKENESS = 0.3, 0.7  # correlations between cross-sections: of two arms, and of one and a trace
 SAME_COLOUR = 0.25  # as a share of its brightness
@@ -52,21 +53,20 @@ class Line:
 
 def find_lines(rgb: np.ndarray, missing: np.ndarray, pole: np.ndarray) -> list[Line]:
     """`rgb` is smoothly filled where it is missing. `pole` is where upright lines meet, if that is in the hole."""
-    lines, taken = _lines_in(Surroundings(rgb, missing), pole), np.zeros(missing.shape, np.uint8)
+    lines, taken = _lines_in(Surroundings(rgb, missing), pole, LONE_DOUBT), np.zeros(missing.shape, np.uint8)
     for line in lines:
         cv2.polylines(taken, [np.array([line.start, line.end], np.int32)], False, [1], 4 * COARSE)
     padded = cv2.copyMakeBorder(rgb, 0, -len(rgb) % COARSE, 0, -rgb.shape[1] % COARSE, cv2.BORDER_REPLICATE)
     small = pool(missing, COARSE)
-    for line in _lines_in(
-        Surroundings(cv2.resize(padded, small.shape[::-1], interpolation=cv2.INTER_AREA), small), pole / COARSE
-    ):
+    coarse = Surroundings(cv2.resize(padded, small.shape[::-1], interpolation=cv2.INTER_AREA), small)
+    for line in _lines_in(coarse, pole / COARSE, COARSE_LONE_DOUBT):
         start, end = ((point + 0.5) * COARSE - 0.5 for point in (line.start, line.end))
         if sample(taken, np.linspace(start, end, 20)[None]).mean() < FOUND_ALREADY:
             lines.append(replace(line, start=start, end=end, zoom=COARSE))
     return lines
 
 
-def _lines_in(surroundings: Surroundings, pole: np.ndarray) -> list[Line]:
+def _lines_in(surroundings: Surroundings, pole: np.ndarray, most_lone_doubt: float) -> list[Line]:
     if not (arms := surroundings.arms()):
         return []
     through, unpaired = _paired(arms)
@@ -74,7 +74,7 @@ def _lines_in(surroundings: Surroundings, pole: np.ndarray) -> list[Line]:
     for arm in (arm for arm in unpaired if arm.length >= SHORTEST_LONE and not _may_be_upright(arm, pole)):
         if arm.doubt < THROUGH_DOUBT and (line := _emerging(arm, surroundings)):
             through.append(line)
-        elif arm.doubt < LONE_DOUBT:
+        elif arm.doubt < most_lone_doubt:
             end = arm.rim + arm.inward * min(arm.depth, LONE_REACH * arm.evidence)
             lone.append(Line(arm.rim, end, np.stack([arm.section] * 2), abs(arm.step), fades=True))
             lengths.append(arm.length)

@@ -28,6 +28,11 @@ class Photo:
     chart: Chart
     valid: np.ndarray | None = None
 
+    @property
+    def is_whole_sphere(self) -> bool:
+        covers = isinstance(self.chart, Equirect) and self.chart.is_whole
+        return covers and (self.valid is None or bool(self.valid.all())) and not transparent(self.pixels).any()
+
     def reduced(self, density: float) -> "Photo":
         """Without alpha, and not much finer than `density`."""
         valid = self.valid

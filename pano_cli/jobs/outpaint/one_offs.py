@@ -62,9 +62,8 @@ def _under_the_sun(rgb: np.ndarray, subjects: np.ndarray, sky: np.ndarray) -> np
 def standing_in(rgb: np.ndarray) -> np.ndarray:
     """Bare trees and posts that the network takes for ground. Seen at a slant, ground has mostly level strokes."""
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-    upright, level = (
-        cv2.blur(np.abs(cv2.Sobel(grey, cv2.CV_32F, *way, scale=1 / 8)), (9, 9)) for way in ((1, 0), (0, 1))
-    )
+    strokes = (np.abs(cv2.Sobel(grey, cv2.CV_32F, *way, scale=1 / 8)) for way in ((1, 0), (0, 1)))
+    upright, level = (cv2.blur(steps, (9, 9)) for steps in strokes)
     return upright > np.maximum(UPRIGHT_ODDS * level, FAINTEST_STROKES)
 
 

@@ -12,6 +12,7 @@ LEAST_CELLS = 120
 LEAST_EXPLAINED, LEAST_LEAD = 0.6, 0.25  # of the ground's variance: by its lanes, and beyond what distance explains
 LEAST_CONTRAST = 8  # colour levels between lanes
 WELL_INSIDE = 0.25  # the sine of the angle from the frame to where the road vanishes
+MOST_ASIDE = 0.42  # of half the field of view; any further, and one side of the road has too little ground to copy
 INSET = 0.03  # of the frame
 SOURCE_DEPTH = 0.9  # how far into the photo the ground is taken from, in distances of its near edge
 
@@ -32,7 +33,8 @@ def find_run(forecast: Forecast, camera: Perspective) -> float | None:
     shares = [explained((np.arctan2(-y, x) / np.pi * LANES).astype(int)) for x, y, _ in turned]
     if max(shares, default=0) < max(LEAST_EXPLAINED, explained(np.nonzero(cells)[0]) + LEAST_LEAD):
         return None
-    return float(bearings[np.argmax(shares)]) if colours.std() > LEAST_CONTRAST else None
+    best = float(bearings[np.argmax(shares)])
+    return best if colours.std() > LEAST_CONTRAST and abs(best - camera.aim.yaw) < MOST_ASIDE * camera.fov / 2 else None
 
 
 def _edges(camera: Perspective) -> np.ndarray:

@@ -110,6 +110,7 @@ def _add_breaks(image: np.ndarray, chart: Equirect, found: Plan) -> None:
             )
         else:
             found.doubts.append(one.cut)
+    found.doubts.sort(key=lambda cut: cut.place.yaw)  # the order in which they are met when looking round
 
 
 def _is_in_a_horizon(one: Break) -> bool:
