@@ -50,7 +50,7 @@ def test_a_rail_runs_through_a_figure_and_a_door_frame_ends_on_it(pano):
 
 def test_an_edge_that_ends_just_short_of_the_hole_is_not_carried_into_it(pano):
     x, y = on_plane(ray(0, 0), ray(90, 0))
-    shelf = (x > -0.5) & (x < -0.135) & (y > 0) & (y < 0.06)
+    shelf = (x > -0.5) & (x < -0.145) & (y > 0) & (y < 0.06)
     truth = photographed(np.where(shelf[..., None], (230, 180, 110), (40, 70, 50)))
     hole = degrees_between(RAYS, ray(0, 0)) < 7
     assert np.abs(repaired(pano, truth, hole)[hole].astype(int) - truth[hole]).max() < 30

@@ -18,8 +18,8 @@ from pano_cli.runtime import Model
 from pano_cli.sphere.charts import Chart, Equirect
 from pano_cli.sphere.resample import resize
 
-THICKNESS = 44  # pixels; the quilt is laid where a hole is about this thick
-GENERATOR_PIXELS = 288 * 288
+THICKNESS = 64  # pixels; the generator and the quilt work where a hole is about this thick
+GENERATOR_PIXELS = 352 * 352
 MOST_HALVINGS = 5  # a view's sides are multiples of 32
 SEARCHED_PIXELS = 25_000  # in the hole; at finer levels patches are only enlarged, unless a pattern must line up
 ROUNDS = 2  # of search at each level
@@ -30,7 +30,7 @@ BESIDE, STEER_BESIDE = 10, 0.5  # pixels further out, and the same there, where 
 FADE_SHARPNESS = 6
 DRAFT_BLUR, GUIDE_BLUR = 2, 3  # pixels of each: what is broader takes its colour from there
 STRAY_GRAINS = 0.6
-SHARPENING = 0.15  # gives back the fine contrast that resampling to a view and back takes
+SHARPENING = 0.25  # gives back the fine contrast that resampling to a view and back takes
 
 
 def fill(
@@ -57,7 +57,7 @@ def fill(
     for _ in range(min(halvings, MOST_HALVINGS)):
         levels.append(levels[-1].halved())
     top = levels[-1]
-    guide = guide_of(levels, model, plain=generator_only)
+    guide = guide_of(levels[0], top, model, plain=generator_only)
     _paste_guide(view, missing, guide, top)
     if guide.repeats and not foreign:  # an exact repeat has the lines, and all else too
         structure = None

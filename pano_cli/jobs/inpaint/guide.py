@@ -2,19 +2,16 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from pano_cli.jobs.inpaint.levels import Level
 from pano_cli.jobs.inpaint.repeats import draw_repeats
 from pano_cli.jobs.inpaint.sketch import as_input
 from pano_cli.jobs.inpaint.texture import TEXTURE_SCALE, texture_map
-from pano_cli.pixels.filters import dilate, smooth_fill
+from pano_cli.pixels.filters import smooth_fill
 from pano_cli.runtime import Model
 from pano_cli.sphere.resample import resize
 
-LARGE_EXAMPLES = 160  # pixels: a generator that learned at this width or more is shown the finer level
-FINER_PIXELS = 416 * 416  # but no more than this
 SURE_REPEAT = 0.7
 SPECK = 400  # pixels; dust comes by the hundred, and one pass of the generator is enough for it
 
@@ -33,25 +30,20 @@ class Guide:
         return (self.texture[..., 1:] / TEXTURE_SCALE) ** 2
 
 
-def guide_of(levels: list[Level], model: Model | None, plain: bool) -> Guide:
-    """At the size of the last level. A generator that learned on larger pictures works on the level before."""
-    full, small, missing = levels[0], levels[-1], levels[-1].missing
-    is_speck, finer = np.count_nonzero(missing) <= SPECK, levels[-2:][0]
-    sees_finer = model and not model.size and model.assumes.get("width", 0) >= LARGE_EXAMPLES
-    seen = finer if sees_finer and finer.missing.size <= FINER_PIXELS else small
-    made = _completed(seen, model, 1)
+def guide_of(full: Level, small: Level, model: Model | None, plain: bool) -> Guide:
+    missing = small.missing
+    is_speck, made = np.count_nonzero(missing) <= SPECK, _completed(small, model, 1)
     if not (plain or is_speck):
-        made = (made + _completed(seen, model, -1)) / 2  # errs less than either
-    colour = np.where(missing[..., None], resize(made, *small.size), small.rgb).astype(np.float32)
+        made = (made + _completed(small, model, -1)) / 2  # errs less than either
+    colour = np.where(missing[..., None], made, small.rgb).astype(np.float32)
     if plain:
         return Guide(colour, np.empty(0))
     repeated = colour.copy()
     if repeats := not is_speck and draw_repeats(repeated, missing) > SURE_REPEAT:  # a doubtful one leaves ghosts
         colour = repeated
     # The generator's fill is smooth, and alone would attract smooth patches. So it completes a map of texture too.
-    maps = cv2.resize(texture_map(full.rgb, full.missing, colour, missing), seen.size)
-    texture = _generate(maps, dilate(seen.missing, small.zoom // seen.zoom - 1), None if is_speck else model)
-    return Guide(colour, resize(texture, *small.size)[..., :2], repeats)
+    texture = _generate(texture_map(full.rgb, full.missing, colour, missing), missing, None if is_speck else model)
+    return Guide(colour, texture[..., :2], repeats)
 
 
 def _completed(level: Level, model: Model | None, way: int) -> np.ndarray:

@@ -14,7 +14,6 @@ COARSE = 3  # the zoom of a second search, for soft joints and for borders betwe
 PAIR_REACH, LONE_REACH = 2.0, 1.3  # how far an edge may be carried, in lengths of its evidence
 SHORTEST_LONE = 28  # pixels: an edge that is seen on one side only needs more evidence
 THROUGH_DOUBT, LONE_DOUBT = 1.8, 0.85  # of an arm; beyond these, a line is wrong more often than right
-COARSE_LONE_DOUBT = 0
 MOST_BEND = 1.3  # pixels by which two arms of one edge may stray from the line through both
 PAIR_LIKENESS, FAINT_LIKENESS = 0.3, 0.7  # correlations between cross-sections: of two arms, and of one and a trace
 SAME_COLOUR = 0.25  # as a share of its brightness
@@ -59,7 +58,7 @@ def find_lines(rgb: np.ndarray, missing: np.ndarray, pole: np.ndarray) -> list[L
     padded = cv2.copyMakeBorder(rgb, 0, -len(rgb) % COARSE, 0, -rgb.shape[1] % COARSE, cv2.BORDER_REPLICATE)
     small = pool(missing, COARSE)
     coarse = Surroundings(cv2.resize(padded, small.shape[::-1], interpolation=cv2.INTER_AREA), small)
-    for line in _lines_in(coarse, pole / COARSE, COARSE_LONE_DOUBT):
+    for line in _lines_in(coarse, pole / COARSE, most_lone_doubt=0):  # too coarse to see where an edge ends
         start, end = ((point + 0.5) * COARSE - 0.5 for point in (line.start, line.end))
         if sample(taken, np.linspace(start, end, 20)[None]).mean() < FOUND_ALREADY:
             lines.append(replace(line, start=start, end=end, zoom=COARSE))
