@@ -46,7 +46,7 @@ HOLES = {
     "object": disc(30, -30, 10),
     "across the edge": disc(180, -25, 10),
     "nadir": disc(0, -90, 25),
-    "zenith": disc(0, 90, 25) | disc(0, -40, 9),
+    "zenith": disc(0, 90, 25) | disc(0, -40, 16),
     "many": np.any([disc(yaw, yaw % 110 - 55, 2) for yaw in range(0, 360, 17)], 0),
     "a thin ring": np.abs(directions(WIDTH) @ ray(40, 30)) < 0.01,
     "a third of the sphere": disc(0, -90, 70.5),

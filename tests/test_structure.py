@@ -73,7 +73,7 @@ def test_a_line_keeps_its_colour_across_a_thin_hole(pano):
     truth = photographed(120 + stripe(RAYS[..., 0], 0.007) * (110, 60, -90))
     hole = (np.abs(RAYS[..., 1]) < 0.025) & (np.abs(RAYS[..., 0]) < 0.1) & (RAYS[..., 2] > 0)
     on_it = hole & (np.abs(RAYS[..., 0]) < 0.004)
-    assert error(repaired(pano, truth, hole)[on_it], truth[on_it]) < 30  # without the line it is 87
+    assert error(repaired(pano, truth, hole)[on_it], truth[on_it]) < 15  # without the line it is 87
 
 
 def test_a_soft_edge_outside_a_tight_mask_does_not_colour_the_fill(pano):

@@ -72,7 +72,9 @@ def test_the_scene_recipe_labels_a_folder_and_trains_on_it(pano):
 
 
 def test_rendered_examples_come_with_a_sketch_that_is_nearer_the_truth_than_a_blur():
-    examples = Examples(load_recipe("inpaint", ["data.rendered=1"]), Path("data"), Path("run"))
+    examples = Examples(
+        load_recipe("inpaint", ["data.rendered=1", "data.unsketched=0", "data.textures=0"]), Path("data"), Path("run")
+    )
     list(examples.prepare(range(3), "cpu"))
     errors = []
     for example in map(examples.__getitem__, range(20)):
@@ -93,7 +95,7 @@ def test_training_learns(pano):
 
 
 def test_a_resumed_run_equals_an_unbroken_one(pano):
-    line = f"train inpaint {QUICK} --set schedule.steps=3 --set loss.adversarial_from=0"
+    line = f"train inpaint-small {QUICK} --set schedule.steps=3 --set loss.adversarial_from=0"
     pano(f"{line} -o whole")
     pano(f"{line} -o broken --minutes 0")
     assert not torch.equal(weights("whole"), weights("broken"))

@@ -19,6 +19,7 @@ from pano_cli.sphere.charts import Chart, Equirect
 from pano_cli.sphere.resample import resize
 
 THICKNESS = 64  # pixels; the generator and the quilt work where a hole is about this thick
+LEAST_HELD = 70  # pixels of thickness
 GENERATOR_PIXELS = 352 * 352
 MOST_HALVINGS = 5  # a view's sides are multiples of 32
 SEARCHED_PIXELS = 25_000  # in the hole; at finer levels patches are only enlarged, unless a pattern must line up
@@ -59,7 +60,8 @@ def fill(
     top = levels[-1]
     guide = guide_of(levels[0], top, model, plain=generator_only)
     _paste_guide(view, missing, guide, top)
-    if guide.repeats and not foreign:  # an exact repeat has the lines, and all else too
+    # An exact repeat has the lines, and all else too. Across a thin hole the generator is the better judge of them.
+    if (guide.repeats or thickness < LEAST_HELD) and not foreign:
         structure = None
         for level in levels:
             level.hold[:] = 0

@@ -13,8 +13,8 @@ from pano_cli.pixels.segments import normal, sample
 COARSE = 3  # the zoom of a second search, for soft joints and for borders between textures
 PAIR_REACH, LONE_REACH = 2.0, 1.3  # how far an edge may be carried, in lengths of its evidence
 SHORTEST_LONE = 28  # pixels: an edge that is seen on one side only needs more evidence
-THROUGH_DOUBT, LONE_DOUBT = 1.8, 0.85  # of an arm; beyond these, a line is wrong more often than right
-MOST_BEND = 1.3  # pixels by which two arms of one edge may stray from the line through both
+THROUGH_DOUBT, LONE_DOUBT = 2.5, 0.85  # of an arm; beyond these, a line is wrong more often than right
+BENDS = (30, 70), (3, 1.3)  # gaps, and the pixels by which two arms may then stray from the line through both
 PAIR_LIKENESS, FAINT_LIKENESS = 0.3, 0.7  # correlations between cross-sections: of two arms, and of one and a trace
 SAME_COLOUR = 0.25  # as a share of its brightness
 TRACE = 16  # pixels of the far side in which a trace is sought
@@ -112,7 +112,7 @@ def _paired(arms: list[Arm]) -> tuple[list[Line], list[Arm]]:
     slopes = _slopes(sections)
     slopes /= np.linalg.norm(slopes, axis=(1, 2), keepdims=True) + 1e-6
     likeness = -np.einsum("iuc,juc->ij", slopes, slopes[:, ::-1])  # facing arms see the edge mirrored
-    possible = (inwards @ inwards.T < FACING) & (steps * steps[:, None] < 0) & (bends < MOST_BEND)
+    possible = (inwards @ inwards.T < FACING) & (steps * steps[:, None] < 0) & (bends < np.interp(gaps, *BENDS))
     possible &= (gaps > SLACK) & (gaps < np.minimum(PAIR_REACH * evidence, FAR_RIM * depths[:, None] + FAR_SLACK))
     possible &= (likeness > PAIR_LIKENESS) & (doubts + doubts[:, None] < 2 * THROUGH_DOUBT)
     possible &= (gaps < lengths + lengths[:, None]) | _share_a_side(sections[:, None], sections[None, :, ::-1])

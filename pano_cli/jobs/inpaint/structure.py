@@ -15,7 +15,7 @@ from pano_cli.pixels.filters import pool
 from pano_cli.runtime import Model
 from pano_cli.sphere.resample import resize
 
-THINNEST = 70  # pixels; across a thinner hole the generator sees the lines for itself, and does better
+THINNEST = 14  # pixels; across a thinner hole the generator sees the lines for itself
 MARGIN, MARGIN_SHARE = 110, 0.3  # in which lines are sought: pixels, or of the hole's thickness if that is more
 MOST_PIXELS = 700_000
 

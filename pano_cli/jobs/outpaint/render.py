@@ -25,6 +25,7 @@ FINER, LEAST_FINENESS = 1.5, 12  # the photo is kept finer than the result, sinc
 ALIASING = 1.3  # how much a piece may shrink its texture unfiltered
 SHARPENING = (1, 1.6), (0.6, 1.5)  # from one stretch to the other, and the amounts
 MOST_GRAIN = 1.2
+SKYLINE_STEP = 0.25  # of full scale: where the photo is this much darker, it shows a hill and no sky
 MEETING = 10  # half-cells over which a step at the frame fades
 
 
@@ -119,8 +120,9 @@ def meet_the_sky(panorama: np.ndarray, photos: Sequence[Photo], forecast: Foreca
     chart = GRID.scaled(2)
     pixels, known = lay_out(photos, chart)
     edge = known & dilate(~known, 1) & (_enlarged(smooth_fill(forecast.sky, forecast.known), 2) > SURE_SKY)
+    step = with_colour(pixels).astype(np.float32) - resize(panorama, chart.width, chart.height)
+    edge &= step.min(2) > -SKYLINE_STEP * full_scale(pixels.dtype)
     if edge.any():
-        step = with_colour(pixels).astype(np.float32) - resize(panorama, chart.width, chart.height)
         near = cv2.GaussianBlur(blur_where(step, edge, 1)[nearest_true(edge)], (0, 0), 1)
         apart = distance_to(edge)[..., None]
         far = cv2.GaussianBlur(near * (apart < 3 * MEETING), (0, 0), MEETING / 2)

@@ -20,6 +20,7 @@ OVERSAMPLING, LARGEST_RADIUS = 1.4, 1200  # pixels
 MEASURED_JUMP = 24  # pixels; a larger one is measured at a smaller size
 TRUST_HELD, TRUST_BEYOND = 0.6, 0.03  # in the cut's one slip, beside 1 for a matching edge
 STEEPEST = 0.7  # pixels of slip a row
+DISC_FADE = 3  # degrees; the move ends in a disc, since a square's corners lie far from the cut
 REACHES = 10, 15  # degrees over which the move fades: a larger jump needs a longer run to bend unseen
 
 
@@ -73,7 +74,9 @@ def mend(image: np.ndarray, chart: Equirect, cut: Cut, changed: np.ndarray) -> N
     slips = np.interp((np.arange(view.height) - (view.height - 1) / 2) / per_degree, downs, slips) * per_degree
     fade = np.cos(np.linspace(0, 1, round(reach * per_degree)) ** 1.3 * math.pi / 2) ** 2
     path = cut.path(view.width, per_degree)
-    result, moved = realigned(seen(image, chart, view), path, slips, cut.gap * per_degree, fade, evenly_mixed=False)
+    y, x = np.ogrid[: view.height, : view.width]
+    in_disc = ((extent - np.hypot(x - view.width / 2, y - view.height / 2) / per_degree) / DISC_FADE).clip(0, 1)
+    result, moved = realigned(seen(image, chart, view), path, slips, cut.gap * per_degree, fade, False, in_disc)
     moved = reproject(moved.view(np.uint8), view, chart, "nearest").view(bool)
     result = quantise(result * (full_scale(image.dtype) / 255), image.dtype)
     colour_of(image)[moved] = reproject(result, view, chart, antialias=False)[moved]

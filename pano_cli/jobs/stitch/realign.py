@@ -25,12 +25,19 @@ def straightened(image: np.ndarray, path: np.ndarray, half: int) -> np.ndarray:
 
 
 def realigned(
-    image: np.ndarray, path: np.ndarray, slips: np.ndarray, gap: float, fade: np.ndarray, evenly_mixed: bool
+    image: np.ndarray,
+    path: np.ndarray,
+    slips: np.ndarray,
+    gap: float,
+    fade: np.ndarray,
+    evenly_mixed: bool,
+    allowed: np.ndarray | float = 1,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The picture with each side moved half-way, and the pixels that moved.
 
     `fade` is the share of that move at each whole number of pixels from the cut, and ends in zero. `evenly_mixed` says
-    that the gap holds a plain cross-fade, and not the blend of many scales that phones use.
+    that the gap holds a plain cross-fade, and not the blend of many scales that phones use. `allowed` scales the move
+    at each pixel.
     """
     rows, columns = np.arange(len(image), dtype=np.float32), np.arange(image.shape[1], dtype=np.float32)
     slips = (slips * np.clip(np.abs(slips) / LEAST_SLIP - 0.5, 0, 1)).astype(np.float32)
@@ -41,6 +48,7 @@ def realigned(
     drop = (
         np.sign(apart) / 2 * (calm + (slips[:, None] - calm) * own) * np.interp(np.abs(apart), range(len(fade)), fade)
     )
+    drop *= allowed
     # Where the cut slants, a pixel that slides along the columns would come from its other side.
     sway = (np.interp(rows[:, None] + drop, rows, path) - path[:, None]) * own**3
     moved = np.abs(drop) > LEAST_MOVE
