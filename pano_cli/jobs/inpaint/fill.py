@@ -30,6 +30,7 @@ STEER = 0.7  # how far a draft is drawn back to its lines before each round
 BESIDE, STEER_BESIDE = 10, 0.5  # pixels further out, and the same there, where an edge may have been copied askew
 FADE_SHARPNESS = 6
 DRAFT_BLUR, GUIDE_BLUR = 2, 3  # pixels of each: what is broader takes its colour from there
+FINER_RIM = 4  # times the search's resolution
 STRAY_GRAINS = 0.6
 SHARPENING = 0.25  # gives back the fine contrast that resampling to a view and back takes
 
@@ -148,8 +149,17 @@ def _paste_patches(
     hole = level.missing[box.slices]
     toned += smooth_fill(resize(view[area], box.width, box.height) - toned, covered & ~hole & dilate(hole, 2))
     pixels += resize(toned - small, *pixels.shape[1::-1])
+    if (finer := min(FINER_RIM, level.zoom)) > 1:
+        _meet_the_rim(pixels, view[area], missing[area], covered.repeat(finer, 0).repeat(finer, 1), level.zoom // finer)
     pixels = np.rint(pixels.clip(0, full_scale(view.dtype), pixels), pixels).astype(view.dtype)
     if resampled:
         sharpen(pixels, SHARPENING)
     chosen = missing[area] & covered.repeat(level.zoom, 0).repeat(level.zoom, 1)
     cv2.copyTo(pixels, chosen.view(np.uint8), view[area])
+
+
+def _meet_the_rim(pixels: np.ndarray, view: np.ndarray, missing: np.ndarray, covered: np.ndarray, zoom: int) -> None:
+    """In place: takes out the step that is too fine for the search to have seen. `covered` is at 1/zoom of the size."""
+    hole, size = pool(missing, zoom), covered.shape[::-1]
+    step = smooth_fill(resize(view, *size) - resize(pixels, *size), covered & ~hole & dilate(hole, 2))
+    pixels += resize(step, *pixels.shape[1::-1])

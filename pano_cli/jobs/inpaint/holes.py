@@ -16,8 +16,8 @@ from pano_cli.sphere.rotation import Aim, unit
 
 CELLS_ACROSS = 1024
 WIDEST = math.radians(80)  # radius of a piece
-LONGEST = 320  # radius in pixels up to which even a thin piece is left whole
-SLENDERNESS = 4  # radius over half-thickness, above which a longer piece is cut
+# A piece is cut if its radius is over both figures of a pair: in pixels, and in its own half-thicknesses.
+TOO_LONG = (320, 4), (90, 10)
 
 
 @dataclass
@@ -84,7 +84,8 @@ def find_holes(mask: np.ndarray, chart: Equirect) -> list[Hole]:
 
 def pieces_of(hole: Hole) -> list[Hole]:
     """Halved along its length until one view can show each piece with its surroundings."""
-    slender = hole.radius > SLENDERNESS * hole.area / (4 * hole.radius) and hole.radius * hole.chart.density > LONGEST
+    length, slenderness = hole.radius * hole.chart.density, 4 * hole.radius**2 / max(hole.area, 1e-12)
+    slender = any(length > pixels and slenderness > ratio for pixels, ratio in TOO_LONG)
     if len(hole.rows) < 2 or not (slender or hole.radius > WIDEST):
         return [hole]
     along = np.linalg.eigh(np.cov(hole.rays))[1][:, -1] @ hole.rays

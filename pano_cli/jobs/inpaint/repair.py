@@ -12,6 +12,7 @@ from pano_cli.jobs.inpaint.fill import fill
 from pano_cli.jobs.inpaint.fringe import with_fringe
 from pano_cli.jobs.inpaint.holes import Hole, find_holes
 from pano_cli.jobs.inpaint.planes import square_on
+from pano_cli.jobs.inpaint.underfoot import off_the_ground
 from pano_cli.jobs.inpaint.views import flat_chart, views_of
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.channels import colour_of, has_alpha, quantise, transparent, with_alpha
@@ -80,7 +81,10 @@ def inpaint(
         passed_over = 0
         if via == "view" and (flat := square_on(piece, view, pixels, unknown)):
             pixels, unknown = _cut_out(image, known, hidden, chart, view := flat)
-        fill(pixels, unknown, unknown & _outline(piece, view), model, generator_only, view, rng)
+        wanted = unknown & _outline(piece, view)
+        if model and via == "view" and not generator_only:
+            unknown |= off_the_ground(piece, image, known, view, model.device)
+        fill(pixels, unknown, wanted, model, generator_only, view, rng)
         _lay_back(pixels, view, piece, image, known)
 
 

@@ -38,12 +38,12 @@ def views_of(holes: list[Hole], via: str) -> Iterator[tuple[Hole, Chart]]:
                 yield share, Perspective(side, side, Perspective.fov_for(half), aim=face.aim)
         else:
             for piece in pieces_of(hole):
-                yield piece, _crop_around(piece) if via == "erp" or _is_strip(piece) else _view_of(piece)
+                yield piece, _crop_around(piece) if via == "erp" or _is_strip(hole, piece) else _view_of(piece)
 
 
-def _is_strip(hole: Hole) -> bool:
+def _is_strip(hole: Hole, piece: Hole) -> bool:
     """Across a long, thin hole no line has room to bend, so away from the poles it is spared resampling."""
-    return hole.radius > STRIP_RADIUS and abs(hole.aim.pitch) < STRIP_PITCH and _thickness(hole) < STRIP_THICKNESS
+    return hole.radius > STRIP_RADIUS and abs(piece.aim.pitch) < STRIP_PITCH and _thickness(piece) < STRIP_THICKNESS
 
 
 def _thickness(hole: Hole) -> float:
