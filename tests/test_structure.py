@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 import pytest
-from pictures import degrees_between, directions, error, load, noise, panorama, ray, save, tag_crop, tags
+from pictures import degrees_between, directions, error, load, noise, panorama, ray, real, save, tag_crop, tags
 
 from pano_cli.jobs.inpaint.specks import thin_parts
 
@@ -74,6 +74,13 @@ def test_a_line_keeps_its_colour_across_a_thin_hole(pano):
     hole = (np.abs(RAYS[..., 1]) < 0.025) & (np.abs(RAYS[..., 0]) < 0.1) & (RAYS[..., 2] > 0)
     on_it = hole & (np.abs(RAYS[..., 0]) < 0.004)
     assert error(repaired(pano, truth, hole)[on_it], truth[on_it]) < 15  # without the line it is 87
+
+
+def test_a_wide_hole_underfoot_is_filled_with_the_floor_and_not_the_walls(pano):
+    truth = real("courtyard")
+    hole = degrees_between(directions(truth.shape[1]), ray(0, -90)) < 62
+    made, true = (cv2.GaussianBlur(image, (0, 0), 1.5)[hole] for image in (repaired(pano, truth, hole), truth))
+    assert np.percentile(cv2.absdiff(made, true).max(1), 90) < 40
 
 
 def test_a_soft_edge_outside_a_tight_mask_does_not_colour_the_fill(pano):

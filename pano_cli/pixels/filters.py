@@ -55,8 +55,11 @@ def pool(mask: np.ndarray, factor: int) -> np.ndarray:
     """A boolean mask at 1/factor of its size: true where any of its pixels is."""
     if factor == 1:
         return mask
-    spread = cv2.dilate(mask.view(np.uint8), np.ones((factor, factor), np.uint8), anchor=(0, 0))
-    return np.ascontiguousarray(spread[::factor, ::factor]).view(bool)
+    rows = mask[::factor].copy()
+    for others in (mask[first::factor] for first in range(1, factor)):
+        rows[: len(others)] |= others
+    spread = cv2.dilate(rows.view(np.uint8), np.ones((1, factor), np.uint8), anchor=(0, 0))
+    return np.ascontiguousarray(spread[:, ::factor]).view(bool)
 
 
 def distance_to(mask: np.ndarray) -> np.ndarray:

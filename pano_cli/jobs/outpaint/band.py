@@ -20,7 +20,7 @@ MOVES = 160  # tried for each piece
 LUCK = 1.1  # costs are multiplied by up to this, so that seeds differ
 PROBES = 100  # places where a move is tested: this many on its joins, and as many inside it
 SLOT = 1.0  # of the photo's width
-NARROWEST_SLOT, WIDEST_SLOT, WIDEST_OVERLAP = 8, 64, 14  # cells
+NARROWEST_SLOT, WIDEST_SLOT, WIDEST_OVERLAP = 8, 50, 14  # cells
 POLAR = 8  # cells from a pole, within which pieces may only turn
 TONED_UP_TO = 76, 88  # degrees of pitch between which corrections fade, since all columns meet at a pole
 LOW_FIRST = 0.9  # how strongly the row that pieces are fitted along is drawn to the horizon
@@ -30,7 +30,7 @@ GUIDE_WEIGHT, UPRIGHT_IN_OPEN, REUSE, UNCOVERED, UNJOINED, WORST_MISMATCH = 0.15
 SUBJECT_USES = 6  # where a subject was, the plate is a repair, and is copied as unwillingly as if used this often
 SUNLIT_USES = 30
 LEAST_HEIGHT = 30  # cells: copies of a lower photo are enlarged to this
-BROAD, BROAD_SHARE = 9, 0.65  # cells; and how much of what is broader comes from the generator
+BROAD, BROAD_SHARE = 9, 0.55  # cells; and how much of what is broader comes from the generator
 BROAD_FROM = 8  # cells from a join
 SAME_SURFACE = 35  # colour levels: a smaller step at a join is levelled, and a larger one is an object's edge
 
