@@ -43,6 +43,7 @@ RIM = 2.5  # cells of the band whose colours a cap meets
 UNDER_BAND = 5  # cells by which a cap reaches in behind the band
 FEATHER = 3  # cells
 COVERED, LEFT_BARE = 0.6, 0.01  # an opacity, and the share of a cap that may lack it
+TOO_BARE = 0.1  # ground with more than this share uncovered is roughened all over
 DETAIL, GLARE_DETAIL = 20, 2  # cells; broader changes of colour than this come from the base
 FAINTEST_CLOUD = 1.5  # colour levels; a smoother sky has only glare to copy
 MOSTLY_LEAVES = 0.6
@@ -65,7 +66,7 @@ class Cap:
     base: np.ndarray
     pieces: list[Piece]  # from the back to the front
     tone: np.ndarray  # added last
-    pattern: Callable[[Chart], np.ndarray] | None = None  # gains, for a surface that the photo does not show
+    pattern: Callable[[Chart], np.ndarray] | None = None  # gains, for what the photo cannot supply
     sample: Box | None = None  # a square of the grid that shows only this surface
 
 
@@ -109,8 +110,9 @@ def build_cap(forecast: Forecast, band: Band, layout: Layout, sign: int, rng: np
     if run:
         return Cap(chart, base, run, np.zeros_like(base), None, _sample_of(clean))
     surface = _Surface(forecast.colour, clean, sign, GLARE_DETAIL if sunny or cloudless else DETAIL, leafy)
-    pieces, painted = _slid_pieces(surface, layout, base, rays, needed, rng)
-    return Cap(chart, base, pieces[::-1], _levelling(painted, laid, rim, rays), None, _sample_of(clean))
+    pieces, painted, left_bare = _slid_pieces(surface, layout, base, rays, needed, rng)
+    pattern = partial(mottle, yaw=layout.yaw, rng=rng) if sign < 0 and left_bare > TOO_BARE else None
+    return Cap(chart, base, pieces[::-1], _levelling(painted, laid, rim, rays), pattern, _sample_of(clean))
 
 
 def _pattern_for(layout: Layout, sign: int) -> Callable[..., np.ndarray]:
@@ -129,8 +131,8 @@ def _sample_of(clean: np.ndarray) -> Box:
 
 def _slid_pieces(
     surface: _Surface, layout: Layout, base: np.ndarray, rays: np.ndarray, needed: np.ndarray, rng: np.random.Generator
-) -> tuple[list[Piece], np.ndarray]:
-    """Pieces that cover what is `needed`, from the front to the back, and the colours that they give the cap."""
+) -> tuple[list[Piece], np.ndarray, float]:
+    """Pieces for what is `needed`, from the front to the back; the cap's colours then; and the share left bare."""
     colour, clean, sign, detail, _ = surface
     rows = np.flatnonzero(clean.any(1))
     means = (colour * clean[..., None]).sum(1)[rows] / clean.sum(1)[rows, None]
@@ -159,7 +161,7 @@ def _slid_pieces(
             painted += bare * opacity[..., None] * (new[..., COLOUR] + correction)
             bare *= 1 - opacity[..., None]
             todo &= opacity < COVERED
-    return pieces, painted + bare * base
+    return pieces, painted + bare * base, todo.sum() / max(needed.sum(), 1)
 
 
 def _guess(

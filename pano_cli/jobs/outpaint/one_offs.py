@@ -17,6 +17,7 @@ MARGIN = 4.3
 SLIMMEST = 11  # margin included: posts and specks are not worth a repair
 WIDEST_LANDMARK, LEAST_RISE = 131, 10  # over the skyline beside it
 STEEP = 0.5  # of its width; what rises less is a hill or a roof
+RIVAL = 0.25  # of the largest landmark's area
 WIDEST_GLARE = 0.45  # of the photo
 MOST_LANDMARKS = 2  # more are a city, which may go on
 
@@ -77,6 +78,8 @@ def landmarks_in(rgb: np.ndarray, sky: np.ndarray) -> np.ndarray:
     count, parts = cv2.connectedComponents(risen.view(np.uint8))
     tall = [part for part in (parts == n for n in range(1, count)) if _is_steep(part)]
     built = [part for part in tall if not _is_tree(rgb[part])]
+    largest = max((part.sum() for part in built), default=0)
+    built = [part for part in built if part.sum() > RIVAL * largest]
     if not 0 < len(built) <= MOST_LANDMARKS:
         return np.zeros_like(above)
     return (distance_to(np.any(built, 0)) < 3 * MARGIN) & above
