@@ -73,11 +73,13 @@ def test_the_scene_recipe_labels_a_folder_and_trains_on_it(pano):
 
 def test_rendered_examples_come_with_a_sketch_that_is_nearer_the_truth_than_a_blur():
     examples = Examples(
-        load_recipe("inpaint", ["data.rendered=1", "data.unsketched=0", "data.textures=0"]), Path("data"), Path("run")
+        load_recipe("inpaint", ["data.rendered=1", "data.unsketched=0", "data.textures=0", "data.small_holes=0"]),
+        Path("data"),
+        Path("run"),
     )
     list(examples.prepare(range(3), "cpu"))
     errors = []
-    for example in map(examples.__getitem__, range(20)):
+    for example in map(examples.__getitem__, range(40)):
         truth, sketch = example["image"].transpose(1, 2, 0), example["lines"].transpose(1, 2, 0)
         if (held := sketch[..., 3] > 0.9).any():
             assert example["mask"][0][held].all()

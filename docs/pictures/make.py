@@ -13,6 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
@@ -31,6 +32,7 @@ def pano(line):
 
 def develop(world, exposure):
     light = read_picture(WORLDS / f"{world}.exr").pixels[..., :3].clip(0) * exposure
+    light[cv2.dilate(light, np.ones((5, 5))).max(2) > 100] = 100  # their lossy codec leaves black specks round lamps
     Image.fromarray(np.uint8(255 * (1 - np.exp(-light)) ** (1 / 2.2))).save(f"{world}.png")
 
 
@@ -65,9 +67,9 @@ def screenshot():
         for key in "---b":
             page.keyboard.press(key)
         page.wait_for_timeout(2000)
-        page.mouse.move(268, 335)  # the tripod, in the television
+        page.mouse.move(268, 325)  # the tripod, in the television
         page.mouse.down()
-        page.mouse.move(272, 365)
+        page.mouse.move(272, 345)
         page.mouse.up()
         page.wait_for_timeout(3000)
         page.screenshot(path=HERE / "editor.jpg", quality=90)

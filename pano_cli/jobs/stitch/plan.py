@@ -1,6 +1,7 @@
 """Deciding which stitching faults a panorama has, and putting them right."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -49,14 +50,15 @@ class Plan:
 def plan(
     image: np.ndarray, chart: Equirect, yaws: Sequence[float], circles: Sequence[tuple[float, float, float]], auto: bool
 ) -> Plan:
+    breaks = ThreadPoolExecutor(1).submit(search.breaks_all_round, image, chart) if auto else None
     found = Plan(_seams(image, chart, yaws, auto) if yaws or auto else [])
     for yaw, pitch, radius in circles:
         if cut := search.find_cut(image, chart, Aim(yaw, pitch), radius):
             found.cuts.append((cut, (Aim(yaw, pitch), radius)))
         else:
             found.empty_circles.append((yaw, pitch, radius))
-    if auto:
-        _add_breaks(image, chart, found)
+    if breaks:
+        _add_breaks(image, chart, breaks.result(), found)
     return found
 
 
@@ -91,9 +93,8 @@ def _apart(yaw: float, other: float) -> float:
     return abs((yaw - other + 180) % 360 - 180)
 
 
-def _add_breaks(image: np.ndarray, chart: Equirect, found: Plan) -> None:
+def _add_breaks(image: np.ndarray, chart: Equirect, breaks: list[Break], found: Plan) -> None:
     """A wall can really step, so a broken line is mended only at sea or along a plain cut."""
-    breaks = search.breaks_all_round(image, chart)
     least = POSSIBLE if sum(one.likelihood > LIKELY for one in breaks) >= BADLY_STITCHED else LIKELY
     for rank, one in enumerate([one for one in breaks if one.likelihood > least][:MOST_DOUBTS]):
         aim = Aim(one.cut.aim.yaw, one.cut.aim.pitch)
