@@ -72,11 +72,8 @@ def test_the_scene_recipe_labels_a_folder_and_trains_on_it(pano):
 
 
 def test_rendered_examples_come_with_a_sketch_that_is_nearer_the_truth_than_a_blur():
-    examples = Examples(
-        load_recipe("inpaint", ["data.rendered=1", "data.unsketched=0", "data.textures=0", "data.small_holes=0"]),
-        Path("data"),
-        Path("run"),
-    )
+    plain = [f"data.{share}=0" for share in ("unsketched", "textures", "small_holes")]
+    examples = Examples(load_recipe("inpaint", ["data.rendered=1", *plain]), Path("data"), Path("run"))
     list(examples.prepare(range(3), "cpu"))
     errors = []
     for example in map(examples.__getitem__, range(40)):
