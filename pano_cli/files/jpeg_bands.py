@@ -3,13 +3,12 @@
 import struct
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
 
 import cv2
 
 MOST_UNITS = 65535  # between two restart markers
 BAND_PIXELS = 2_000_000
-SEQUENTIAL, SCAN = (0xC0, 0xC1), 0xDA
+SEQUENTIAL, SCAN, RESTART = (0xC0, 0xC1), 0xDA, 0xD0
 
 
 def in_bands(encode: Callable[[int, int], bytes], width: int, height: int, unit: tuple[int, int]) -> bytes:
@@ -28,9 +27,10 @@ def in_bands(encode: Callable[[int, int], bytes], width: int, height: int, unit:
     header[frame + 5 : frame + 7] = height.to_bytes(2)
     for index in range(header[frame + 9]):  # JFIF numbers the components from 1, and jpeglib from 0
         header[frame + 10 + 3 * index] = header[scan + len(interval) + 5 + 2 * index] = index + 1
-    ends = [bytes([0xFF, 0xD0 + index % 8]) for index in range(len(bands) - 1)] + [b"\xff\xd9"]
-    scans = (memoryview(band)[data:-2] for band in bands)
-    return b"".join([header, *chain(*zip(scans, ends, strict=True))])
+    pieces: list[bytes | memoryview] = [bytes(header)]
+    for index, band in enumerate(bands):
+        pieces += memoryview(band)[data:-2], bytes([0xFF, RESTART + index % 8])
+    return b"".join([*pieces[:-1], b"\xff\xd9"])
 
 
 def _landmarks(file: bytes) -> tuple[int, int, int]:
