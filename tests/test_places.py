@@ -21,7 +21,7 @@ def rolled(rays, degrees):
 @pytest.mark.parametrize("roll", [-7, 0, 5])
 def test_roll_is_estimated_from_upright_lines(pano, roll):
     rays = rolled(camera(480, 360, 70), roll)
-    posts = (np.degrees(np.arctan2(rays[..., 0], rays[..., 2])) % 17 < 2) & (np.abs(rays[..., 1] - 0.1) < 0.3)
+    posts = (bearings(rays)[0] % 17 < 2) & (np.abs(rays[..., 1] - 0.1) < 0.3)
     save("in.png", np.where(posts[..., None], np.uint8(40), landscape(rays)))
     assert pano("outpaint in.png --fov 70 --json").records[0]["photos"][0]["roll"] == pytest.approx(roll, abs=1)
     assert pano("outpaint in.png --fov 70 --pitch 0 --json -o level.png").records[0]["photos"][0]["roll"] == 0
@@ -64,12 +64,56 @@ def test_a_rooms_walls_are_found_where_they_are(yaw, ahead, right):
 
 def test_a_tower_stands_once(pano):
     rays = camera(480, 360, 70)
-    yaws, heights = np.degrees(np.arctan2(rays[..., 0], rays[..., 2])), rays[..., 1]
+    yaws, heights = bearings(rays)[0], rays[..., 1]
     tower = ((np.abs(yaws - 8) < 3) & (heights > -0.02) & (heights < 0.3))[..., None]
     save("in.png", np.where(tower, np.uint8([90, 25, 25]), landscape(rays)))
     pano("outpaint in.png --fov 70 --pitch 0 -o out.png")
     red, _, blue = load("out.png")[105:112].mean(0).T
     assert set(np.flatnonzero(red > blue)) <= set(range(258, 277)) and red[267] > blue[267]
+
+
+def bearings(rays):
+    """Yaws in degrees, and the tangents of pitches."""
+    return np.degrees(np.arctan2(rays[..., 0], rays[..., 2])), rays[..., 1] / np.hypot(rays[..., 0], rays[..., 2])
+
+
+def with_brick(rays, shape):
+    return np.where((shape & (rays[..., 1] > -0.02))[..., None], np.uint8([110, 40, 30]), landscape(rays))
+
+
+def brick_in(path):
+    red, green, _ = np.moveaxis(load(path).astype(int), -1, 0)
+    return (red > 1.8 * green) & (directions(red.shape[1])[..., 1] > 0.15)
+
+
+@pytest.mark.parametrize("pitch", [0, 12])
+def test_a_tower_that_leaves_the_frame_goes_on_upright_and_ends(pano, pitch):
+    rays = camera(480, 360, 70, pitch=pitch)
+    save("in.png", with_brick(rays, np.abs(bearings(rays)[0] - 16) < 4))
+    pano(f"outpaint in.png --fov 70 --pitch {pitch} --size 1024 -o out.png")
+    yaws, slopes = bearings(directions(1024))
+    brick, over = brick_in("out.png"), np.degrees(np.arctan(slopes)) - (27 + pitch)
+    assert brick[(np.abs(yaws - 16) < 3) & (over > 0) & (over < 4.5)].mean() > 0.98
+    assert not brick[(np.abs(yaws - 16) > 5) | (over > 12)].any()
+
+
+def test_a_gable_that_leaves_the_frame_comes_to_its_point(pano):
+    def gable(rays):
+        return (rays[..., 1] + 1.5 * np.abs(rays[..., 0]) < 0.64 * rays[..., 2]) & (np.abs(bearings(rays)[0]) < 9)
+
+    save("in.png", with_brick(rays := camera(480, 360, 70), gable(rays)))
+    pano("outpaint in.png --fov 70 --pitch 0 --size 1024 -o out.png")
+    over_frame = np.s_[:178, 400:624]
+    found, true = brick_in("out.png")[over_frame], gable(directions(1024))[over_frame]
+    assert (found & true).sum() > 0.7 * (found | true).sum()
+
+
+def test_a_tower_that_the_side_of_the_frame_cuts_gets_its_other_half(pano):
+    yaws, slopes = bearings(rays := camera(480, 360, 70))
+    save("in.png", with_brick(rays, (yaws > 29) & (slopes < 0.35)))
+    pano("outpaint in.png --fov 70 --pitch 0 --size 1024 -o out.png")
+    yaws = bearings(directions(1024))[0][brick_in("out.png")]
+    assert (yaws.min(), yaws.max()) == pytest.approx((29, 40), abs=1.5)
 
 
 def test_a_photo_straight_up_at_a_tiled_ceiling(pano):

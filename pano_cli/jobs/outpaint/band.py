@@ -11,6 +11,7 @@ import numpy as np
 from pano_cli.jobs.outpaint.collar import COLLAR, reflect_outward
 from pano_cli.jobs.outpaint.forecast import GRID, PITCHES, RAYS, Forecast
 from pano_cli.jobs.outpaint.piece import Piece, draw_cells, draw_scales, matrices, read, sources_of, try_out
+from pano_cli.jobs.outpaint.skyline import to_meet
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.filters import blur_where, dilate, distance_to, nearest_true, smooth_fill, spread
 from pano_cli.sphere.rotation import Aim, rotate
@@ -45,8 +46,8 @@ class Offer(NamedTuple):
 class Band:
     SLIT = 1e5  # the cost of a piece that falls short
 
-    def __init__(self, forecast: Forecast) -> None:
-        self.forecast = forecast
+    def __init__(self, forecast: Forecast, is_built: bool) -> None:
+        self.forecast, self.is_built = forecast, is_built
         self.pieces: list[Piece] = []
         self.maps = np.dstack([forecast.colour, forecast.open, smooth_fill(forecast.sky, forecast.known)])
         self.filled = reflect_outward(self.maps, forecast.known, COLLAR)
@@ -120,7 +121,11 @@ class Band:
 
     def _lay(self, box: Box, move: np.ndarray, scale: float, usable: np.ndarray) -> None:
         columns = _columns(box)
-        sources = sources_of(rotate(move, RAYS[:, :, columns]))
+        rays = RAYS[:, :, columns]
+        if not (self.is_built or self.has_pole):  # a roof may stand over its neighbour, but a hill has no steps
+            theirs = read(np.dstack([self.source[..., SKY_SHARE], usable]), sources_of(rotate(move, rays)))
+            rays = to_meet(rays, self.maps[:, columns, SKY_SHARE], self.filled[:, columns], *cv2.split(theirs))
+        sources = sources_of(rotate(move, rays))
         sources[..., 0] -= GRID.width * np.rint((sources[..., 0] - sources[self.row, box.width // 2, 0]) / GRID.width)
         old, new, filled = self.maps[:, columns], read(self.source, sources), self.filled[:, columns]
         valid = read(usable.astype(np.float32), sources) > 0.5
@@ -141,7 +146,8 @@ class Band:
             correction += BROAD_SHARE * inward * blur_where(remaining, taken, BROAD)
         if self.forecast.sky_colour is not None:  # a copy's sky is replaced down to the skyline, and its glare with it
             wanted = self.forecast.sky_colour[:, columns] - new[..., COLOUR]
-            correction += (wanted - correction) * np.clip(4 * new[..., SKY_SHARE, None] - 1, 0, 1)
+            share = np.clip(4 * new[..., SKY_SHARE] - 1, 0, 1) * (PITCHES > -1)
+            correction += (wanted - correction) * share[..., None]
         correction *= np.interp(np.abs(PITCHES), TONED_UP_TO, (1, 0)).astype(np.float32)[..., None]
         # Over the gap a piece is opaque to its very edge, and the next fades in over it.
         opacity = cv2.GaussianBlur((taken | (dilate(taken, 2) & ~filled)).astype(np.float32), (0, 0), 0.6)

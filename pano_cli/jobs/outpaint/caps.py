@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from pano_cli.jobs.outpaint.band import COLOUR, OPENNESS, SKY_SHARE, Band
-from pano_cli.jobs.outpaint.forecast import LEAFY, PITCHES, RAYS, Forecast, is_leaf_coloured
+from pano_cli.jobs.outpaint.forecast import LEAFY, MOSTLY_LEAVES, PITCHES, RAYS, Forecast, is_leaf_coloured
 from pano_cli.jobs.outpaint.layout import Layout
 from pano_cli.jobs.outpaint.membrane import membrane
 from pano_cli.jobs.outpaint.piece import Piece, draw_cells, draw_scales, matrices, read, sources_of, try_out
@@ -46,7 +46,6 @@ COVERED, LEFT_BARE = 0.6, 0.01  # an opacity, and the share of a cap that may la
 TOO_BARE = 0.3  # ground with more than this share uncovered is roughened all over
 DETAIL, GLARE_DETAIL = 20, 2  # cells; broader changes of colour than this come from the base
 FAINTEST_CLOUD = 1.5  # colour levels; a smoother sky has only glare to copy
-MOSTLY_LEAVES = 0.6
 OPEN_ENOUGH = 0.5, 0.8
 ENOUGH_RIM = 0.05  # the share of the rim that must be sky or ground for a cap to follow it fully
 WISPS = 0.7  # in feathers

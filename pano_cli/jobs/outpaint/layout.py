@@ -58,6 +58,7 @@ def find_layout(photos: Sequence[Photo], forecast: Forecast, classes: np.ndarray
     room = find_room(lines, classes, forecast.known, not indoors)
     is_built = bool(lines.pointing(UP)[0] @ lines.lengths > BUILT)
     run = None if indoors else find_run(forecast, camera)
+    run = room.yaw if room and run is not None else run  # a street's lines are surer than its colours
     low = forecast.known & (PITCHES < -CROWD_FEET / 2)
     is_crowded = bool(forecast.subjects[low].sum() > CROWDED * low.sum())
     ground_from = FROM_HORIZON if run is not None else CROWD_FEET if is_crowded else 0

@@ -10,10 +10,10 @@ CROWD, IN_A_CROWD = 0.05, 0.2  # a share of the photo, and the belief that then 
 OPEN_SKY = 0.7
 MOST_REMOVED = 0.7  # of a photo; the rest would be too little to repair it from
 SILHOUETTE = 0.55  # of the brightness of the sky round it
-BURNT_OUT = 240  # colour levels
+BURNT_OUT, PALE = 240, 220  # colour levels
 UPRIGHT_ODDS, FAINTEST_STROKES = 0.9, 7  # colour levels a pixel
 # In pixels.
-MARGIN = 4.3
+MARGIN, FAR_MARGIN = 4.3, 3
 SLIMMEST = 11  # margin included: posts and specks are not worth a repair
 WIDEST_LANDMARK, LEAST_RISE = 131, 10  # over the skyline beside it
 STEEP = 0.5  # of its width; what rises less is a hill or a roof
@@ -30,8 +30,7 @@ def open_sky(rgb: np.ndarray, sky: np.ndarray) -> np.ndarray:
 
 def subjects_in(rgb: np.ndarray, belief: np.ndarray, sky: np.ndarray) -> np.ndarray:
     """People, vehicles and the sun, with a margin. Empty if they leave too little."""
-    burnt = rgb.min(2) > BURNT_OUT
-    overcast = parts_holding(burnt, burnt & (np.arange(len(rgb))[:, None] == 0))  # which looks like a sun
+    overcast = _overcast(rgb, sky > OPEN_SKY)
     belief = np.where(dilate(overcast, 4), 0, belief)
     belief[_hanging(np.where(overcast, 1, sky))] = 1
     seeds = belief > (IN_A_CROWD if np.mean(belief > SURE_SUBJECT) > CROWD else SURE_SUBJECT)
@@ -40,22 +39,36 @@ def subjects_in(rgb: np.ndarray, belief: np.ndarray, sky: np.ndarray) -> np.ndar
         if subjects.mean() < MOST_REMOVED:
             break
     subjects &= cv2.morphologyEx(subjects.view(np.uint8), cv2.MORPH_OPEN, np.ones((SLIMMEST, SLIMMEST))).view(bool)
-    subjects |= _under_the_sun(rgb, subjects, sky)
+    subjects |= _under_the_sun(subjects, (rgb[..., :2].min(2) > BURNT_OUT) & ~overcast, sky)
     return subjects & (subjects.mean() < MOST_REMOVED)
+
+
+def far_subjects_in(belief: np.ndarray, sky: np.ndarray) -> np.ndarray:
+    """Those that only a closer look finds, with a margin. They stand on something, unlike a lamp's head or a cloud."""
+    return distance_to((belief > SURE_SUBJECT) & (sky < OPEN_SKY)) < FAR_MARGIN
+
+
+def _overcast(rgb: np.ndarray, is_sky: np.ndarray) -> np.ndarray:
+    """White sky, which looks like a sun."""
+    burnt, pale = rgb.min(2) > BURNT_OUT, is_sky & (rgb.min(2) > PALE)
+    return parts_holding(burnt, burnt & (np.arange(len(rgb))[:, None] == 0)) | pale & (2 * pale.sum() > is_sky.sum())
+
+
+def standing_parts(solid: np.ndarray) -> np.ndarray:
+    floor = solid & (np.arange(len(solid))[:, None] > 0.8 * len(solid))
+    return parts_holding(solid, floor) if floor.any() else solid
 
 
 def _hanging(sky: np.ndarray) -> np.ndarray:
     """Branches and eaves that reach into the sky from outside the frame. A copy of one would float."""
     solid = sky < OPEN_SKY
-    floor = solid & (np.arange(len(sky))[:, None] > 0.8 * len(sky))
-    standing = parts_holding(solid, floor) if floor.any() else solid
-    hanging = solid & ~standing
+    hanging = solid & ~standing_parts(solid)
     return hanging & parts_holding(solid, hanging & (sky < 1 - OPEN_SKY))
 
 
-def _under_the_sun(rgb: np.ndarray, subjects: np.ndarray, sky: np.ndarray) -> np.ndarray:
+def _under_the_sun(subjects: np.ndarray, bright: np.ndarray, sky: np.ndarray) -> np.ndarray:
     """Glitter, flare and shadows run from a low sun straight toward the camera."""
-    glare = parts_holding(subjects, subjects & (rgb[..., :2].min(2) > BURNT_OUT) & (sky > OPEN_SKY))
+    glare = parts_holding(subjects, subjects & bright & (sky > OPEN_SKY))
     is_low = (glare & (sky < 1 - OPEN_SKY)).any() and glare.any(0).mean() < WIDEST_GLARE
     return np.logical_or.accumulate(glare, 0) & is_low
 
@@ -83,6 +96,13 @@ def landmarks_in(rgb: np.ndarray, sky: np.ndarray) -> np.ndarray:
     if not 0 < len(built) <= MOST_LANDMARKS:
         return np.zeros_like(above)
     return (distance_to(np.any(built, 0)) < 3 * MARGIN) & above
+
+
+def feet_of(towers: np.ndarray, ground: np.ndarray) -> np.ndarray:
+    """What lies below the skyline of towers, with a margin: down to the ground, or half as far as they rise."""
+    below = np.logical_or.accumulate(towers) & ~towers
+    feet = below & (below.cumsum(0) < towers.sum(0) / 2) & ~np.logical_or.accumulate(below & (ground > 0.5))
+    return distance_to(feet) < MARGIN
 
 
 def _is_steep(part: np.ndarray) -> bool:

@@ -19,6 +19,7 @@ CELL = 360 / GRID.width  # degrees
 # In cells.
 FADE, SHARPEST_FADE, INSET = 4, 0.3, 1.5
 RAGGED, CROWN = 2.5, 5  # how far the edge of leaves or cloud wanders, and the radius by which a tree's top is rounded
+THINNEST_CROWN = 4, 4  # a wall's edge has contrast too, but no breadth
 GROUND_FADE, PHOTO_FADE = 2.5, 2  # where the ground takes over; and round the photo, where a cap may run up to it
 # Heights, with the floor at -1 and the camera at 0, and their gains: a skirting board, its dark edge, and the wall.
 FOOT_SHADES = (-1, 0.7), (-0.93, 0.8), (-0.92, 0.6), (-0.91, 0.92), (-0.4, 1)
@@ -42,7 +43,8 @@ def band_opacity(band: Band, front: np.ndarray, behind: np.ndarray, levels_per_b
     sky = band.maps[..., SKY_SHARE] * above
     open_sky = (distance_to(band.filled & (sky < 0.5)) / 2 - 1).clip(0, 1) * (PITCHES > 0)
     contrast = local_contrast(colour)
-    leaves = (above & (contrast > LEAFY) & is_leaf_coloured(colour) & (sky < 0.5)).astype(np.float32)
+    leaves = (above & (contrast > LEAFY) & is_leaf_coloured(colour) & (sky < 0.5)).view(np.uint8)
+    leaves = cv2.morphologyEx(leaves, cv2.MORPH_OPEN, np.ones(THINNEST_CROWN)).astype(np.float32)
     crowns = 1 - cv2.GaussianBlur(leaves, (0, 0), CROWN) / (
         cv2.GaussianBlur(above * np.float32(1), (0, 0), CROWN) + 1e-3
     )
@@ -60,8 +62,10 @@ def _out_of_place(band: Band, sky: np.ndarray, free: np.ndarray) -> np.ndarray:
     """Where the band has something that the open sky should not."""
     solid, known = band.filled & (sky < 0.5), band.forecast.known
     floating = solid & ~parts_holding(solid, solid & ((PITCHES < 0) | band.fixed))
-    mirrored = ~known & (distance_to(known) <= COLLAR + 1) & (sky[nearest_true(known)] > 0.5) & dilate(solid, 1)
-    mirrored[np.flatnonzero(known.any(1))[0] + COLLAR :] = False  # a roof, upside down over the frame
+    edge, colour = nearest_true(known), band.maps[..., COLOUR]
+    over_sky = (edge[0] > np.arange(GRID.height)[:, None]) & (distance_to(known) <= COLLAR + 1) & (sky[edge] > 0.5)
+    differs = np.abs(colour - colour[edge]).max(2) > UNLIKE
+    mirrored = over_sky & dilate(solid | differs & band.filled & ~known, 1)  # a roof, upside down over the frame
     unwanted = np.maximum(dilate(floating, 2) * free * (sky.max() > 0.5), mirrored)
     if band.forecast.sky_colour is None:
         return unwanted

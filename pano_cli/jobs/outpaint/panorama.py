@@ -15,7 +15,7 @@ from pano_cli.jobs.outpaint.caps import build_cap
 from pano_cli.jobs.outpaint.forecast import GRID, generate, predict_forecast
 from pano_cli.jobs.outpaint.layout import find_layout
 from pano_cli.jobs.outpaint.mosaic import Photo, bounds, either_side, evenly_exposed, lay_out
-from pano_cli.jobs.outpaint.plate import clean_plates
+from pano_cli.jobs.outpaint.plate import classes_on, clean_plate
 from pano_cli.jobs.outpaint.render import LEAST_FINENESS, meet_the_sky, render
 from pano_cli.jobs.outpaint.walls import Walls
 from pano_cli.pixels.channels import alike, full_scale, quantise, to_rgb8
@@ -75,12 +75,17 @@ def surround(
     panorama = np.roll(_surroundings(centred, model, sphere, seed, generator_only), turn, 1)
     if curve:
         panorama = np.minimum(curve.decoded(panorama), np.float32(curve.ceiling))
-    own = np.zeros(panorama.shape[:2], bool)
-    for part in either_side(bounds(known, sphere), sphere):
+    return panorama, _paste(photos, panorama)
+
+
+def _paste(photos: Sequence[Photo], panorama: np.ndarray) -> np.ndarray:
+    """In place. Returns the pixels that they cover."""
+    sphere, own = Equirect.whole(panorama.shape[1]), np.zeros(panorama.shape[:2], bool)
+    for part in either_side(bounds(lay_out(photos, GRID)[1], sphere), sphere):
         pixels, seen = lay_out(photos, sphere.crop(*part.rectangle))
         cv2.copyTo(pixels, seen.view(np.uint8), panorama[part.slices])
         own[part.slices] = seen
-    return panorama, own
+    return own
 
 
 def _surroundings(photos: list[Photo], model: Model | None, sphere: Equirect, seed: int, plain: bool) -> np.ndarray:
@@ -89,17 +94,20 @@ def _surroundings(photos: list[Photo], model: Model | None, sphere: Equirect, se
     if plain and model:
         pixels, known = lay_out(photos, size)
         made = generate(to_rgb8(pixels), known, model)["completed"] * (full_scale(dtype) / 255)
-        rgb = reproject(made, Equirect(*made.shape[1::-1]), sphere)
-    else:
-        plates, classes = clean_plates(photos, GRID, model.device if model else "cpu", seed)
-        pixels, known = lay_out(plates, size)
-        forecast = predict_forecast(to_rgb8(pixels), known, classes, model)
-        rng = np.random.default_rng(seed)
-        layout = find_layout(plates, forecast, classes)
-        band = Walls(forecast, layout.room) if layout.room else Band(forecast)
-        band.build(rng)
-        caps = [build_cap(forecast, band, layout, sign, rng) for sign in (1, -1)]
-        rgb = render(plates, layout, band, caps, min(sphere.width, WIDEST_PAINTED))
-        meet_the_sky(rgb, photos, forecast)
-        rgb = resize(rgb, sphere.width, sphere.height)
-    return (rgb if rgb.dtype == dtype else quantise(rgb, dtype))[..., :channels]
+        return quantise(reproject(made, Equirect(*made.shape[1::-1]), sphere), dtype)[..., :channels]
+    device, rng = model.device if model else "cpu", np.random.default_rng(seed)
+    cleaned = [clean_plate(photo, device, seed) for photo in photos]
+    taller, plates, classes = [p.whole for p in cleaned], [p.clean for p in cleaned], classes_on(cleaned, GRID)
+    pixels, known = lay_out(plates, size)
+    forecast = predict_forecast(to_rgb8(pixels), known, classes, model)
+    layout = find_layout(photos, forecast, classes)
+    band = Walls(forecast, layout.room) if layout.room else Band(forecast, layout.is_built)
+    band.build(rng)
+    caps = [build_cap(forecast, band, layout, sign, rng) for sign in (1, -1)]
+    rgb = render(plates, layout, band, caps, min(sphere.width, WIDEST_PAINTED))
+    meet_the_sky(rgb, taller, forecast)
+    rgb = resize(rgb, sphere.width, sphere.height)
+    panorama = np.ascontiguousarray((rgb if rgb.dtype == dtype else quantise(rgb, dtype))[..., :channels])
+    if any(tall is not photo for tall, photo in zip(taller, photos, strict=True)):  # a plate lacks a lone tower's top
+        _paste(taller, panorama)
+    return panorama

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -9,35 +10,55 @@ import numpy as np
 from pano_cli.jobs.find.classes import CLASSES, GROUND, SKY, SUBJECT, SURFACES, UPRIGHT
 from pano_cli.jobs.find.scene import classify
 from pano_cli.jobs.inpaint import inpaint
+from pano_cli.jobs.outpaint.ends import carried_aside, carried_on
 from pano_cli.jobs.outpaint.forecast import SURE_SKY
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
-from pano_cli.jobs.outpaint.one_offs import LIKELY_SUBJECT, landmarks_in, open_sky, standing_in, subjects_in
+from pano_cli.jobs.outpaint.one_offs import (
+    LIKELY_SUBJECT,
+    OPEN_SKY,
+    far_subjects_in,
+    feet_of,
+    landmarks_in,
+    open_sky,
+    standing_in,
+    subjects_in,
+)
 from pano_cli.pixels.channels import quantise, to_rgb8
 from pano_cli.pixels.filters import dilate, smooth_fill
 from pano_cli.runtime import load_model
 from pano_cli.sphere.charts import Chart, Equirect, Perspective
 from pano_cli.sphere.resample import reproject, resize
 
-SIDES = 288, 160  # that a photo is classified at: a large subject is known only when seen whole
+SIDES = 288, 160, 576  # that a photo is classified at: a near subject is known when whole, and a far one close up
 SPHERE = Equirect.whole(640)
 
 
-def clean_plates(photos: Sequence[Photo], grid: Equirect, device: str, seed: int) -> tuple[list[Photo], np.ndarray]:
-    """The plates, and their classes on `grid`. The subject channel keeps where the subjects were."""
-    plates, classes = [], np.zeros((grid.height, grid.width, len(CLASSES)), np.float32)
-    for photo in photos:
-        chart: Chart
-        if isinstance(photo.chart, Perspective):
-            photo, own = _without_subjects(photo, device, seed)
-            chart = photo.chart.resized(*own.shape[1::-1])
-        else:  # a partial panorama has room to copy from beside its subjects
-            pixels, known = lay_out([photo], chart := SPHERE)
-            own = classify(to_rgb8(pixels), known, load_model("scene", None, device), wraps=True)
+class Plate(NamedTuple):
+    whole: Photo  # the photo itself, with whatever leaves its frame carried on
+    clean: Photo
+    classes: np.ndarray  # on `chart`. The subject channel keeps where the subjects were
+    chart: Chart
+
+
+def clean_plate(photo: Photo, device: str, seed: int) -> Plate:
+    if isinstance(photo.chart, Perspective):
+        return _without_subjects(photo, device, seed)
+    pixels, known = lay_out([photo], SPHERE)  # a partial panorama has room to copy from beside its subjects
+    return Plate(photo, photo, classify(to_rgb8(pixels), known, load_model("scene", None, device), wraps=True), SPHERE)
+
+
+def classes_on(plates: Sequence[Plate], grid: Equirect) -> np.ndarray:
+    classes = np.zeros((grid.height, grid.width, len(CLASSES)), np.float32)
+    for _, photo, own, chart in plates:
         seen = photo.reduced(grid.density).seen_on(grid)
         for channels in (np.s_[:SURFACES], np.s_[SURFACES:]):  # OpenCV resamples four at most
             classes[seen, channels] = reproject(np.ascontiguousarray(own[..., channels]), chart, grid, "linear")[seen]
-        plates.append(photo)
-    return plates, classes
+    return classes
+
+
+def _view(photo: Photo, side: int) -> np.ndarray:
+    chart = photo.chart.scaled(side / max(photo.chart.width, photo.chart.height))
+    return to_rgb8(resize(photo.pixels, chart.width, chart.height))
 
 
 def _paint_sky(pixels: np.ndarray, area: np.ndarray, sky: np.ndarray) -> None:
@@ -48,27 +69,31 @@ def _paint_sky(pixels: np.ndarray, area: np.ndarray, sky: np.ndarray) -> None:
     cv2.copyTo(colours, (cv2.resize(area * np.uint8(255), size) > 127).view(np.uint8), pixels)
 
 
-def _without_subjects(photo: Photo, device: str, seed: int) -> tuple[Photo, np.ndarray]:
-    long_side, model = max(photo.chart.width, photo.chart.height), load_model("scene", None, device)
-    charts = [photo.chart.scaled(side / long_side) for side in SIDES]
-    size = charts[0].width, charts[0].height
-    views = [to_rgb8(resize(photo.pixels, chart.width, chart.height)) for chart in charts]
-    near, whole = (cv2.resize(classify(view, None, model), size) for view in views)
-    classes, belief = (near + whole) / 2, np.maximum(near, whole)[..., SUBJECT]
-    sky = open_sky(views[0], near[..., SKY])
-    subjects, landmarks = subjects_in(views[0], belief, sky), landmarks_in(views[0], sky)
+def _without_subjects(photo: Photo, device: str, seed: int) -> Plate:
+    views, model = [_view(photo, side) for side in SIDES], load_model("scene", None, device)
+    view, whole, hidden = views[0], photo, None if photo.valid is None else ~photo.valid
+    near, far, fine = (cv2.resize(classify(rgb, None, model), view.shape[1::-1]) for rgb in views)
+    if taller := carried_on(photo, view, open_sky(view, near[..., SKY])):
+        whole, solid = taller
+        added = np.eye(len(CLASSES), dtype=np.float32)[np.where(solid, UPRIGHT, SKY)]
+        near, far, fine = (np.vstack([added, maps]) for maps in (near, far, fine))
+        view = to_rgb8(resize(whole.pixels, *near.shape[1::-1]))
+    classes, belief = (near + far) / 2, np.maximum(near, far)[..., SUBJECT]
+    sky = open_sky(view, near[..., SKY])
+    subjects, landmarks = subjects_in(view, belief, sky), landmarks_in(view, sky)
     if (sky > SURE_SKY).any():  # indoors, such strokes are the joints of boards
-        classes[..., UPRIGHT] += (standing := classes[..., GROUND] * standing_in(views[0]))
+        classes[..., UPRIGHT] += (standing := classes[..., GROUND] * standing_in(view))
         classes[..., GROUND] -= standing
-    photo = replace(photo, pixels=photo.pixels.copy())
+    pixels, towers = whole.pixels.copy(), landmarks & (sky < OPEN_SKY)
     if landmarks.any():
-        _paint_sky(photo.pixels, landmarks, (sky > SURE_SKY) & ~landmarks & ~subjects)
+        _paint_sky(pixels, landmarks, (sky > SURE_SKY) & ~landmarks & ~subjects)
         classes[landmarks, :SURFACES] = np.arange(SURFACES) == SKY
-    if subjects.any():
-        mask = cv2.resize(subjects * np.uint8(255), photo.pixels.shape[1::-1]) > 127
-        missing = mask if photo.valid is None else mask | ~photo.valid
-        if not missing.all():
-            inpaint(photo.pixels, missing, load_model("inpaint", None, device), None, seed=seed)
+    removed = subjects | far_subjects_in(fine[..., SUBJECT], sky) | feet_of(towers, classes[..., GROUND])
+    if removed.any():
+        mask = cv2.resize(removed * np.uint8(255), pixels.shape[1::-1]) > 127
+        if not (missing := mask if hidden is None else mask | hidden).all():
+            inpaint(pixels, missing, load_model("inpaint", None, device), None, seed=seed)
         classes[..., :SURFACES] = smooth_fill(np.ascontiguousarray(classes[..., :SURFACES]), ~subjects)
-    classes[..., SUBJECT] = subjects | dilate(belief > 2 * LIKELY_SUBJECT, 2)  # what stays is at least not copied flat
-    return photo, classes
+    classes[..., SUBJECT] = subjects | dilate(belief > 2 * LIKELY_SUBJECT, 2)  # what stays is seldom copied
+    clean = replace(whole, pixels=pixels)
+    return Plate(carried_aside(whole, towers), clean, classes, whole.chart.resized(*view.shape[1::-1]))

@@ -120,6 +120,8 @@ def meet_the_sky(panorama: np.ndarray, photos: Sequence[Photo], forecast: Foreca
     chart = GRID.scaled(2)
     pixels, known = lay_out(photos, chart)
     edge = known & dilate(~known, 1) & (_enlarged(smooth_fill(forecast.sky, forecast.known), 2) > SURE_SKY)
+    if not edge.any():
+        return
     step = with_colour(pixels).astype(np.float32) - resize(panorama, chart.width, chart.height)
     edge &= step.min(2) > -SKYLINE_STEP * full_scale(pixels.dtype)
     if edge.any():

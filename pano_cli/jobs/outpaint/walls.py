@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from pano_cli.jobs.outpaint.band import COLOUR, MOVES, USES, Band, Offer
-from pano_cli.jobs.outpaint.forecast import GRID, RAYS, Forecast
+from pano_cli.jobs.outpaint.band import COLOUR, MOVES, NARROWEST_SLOT, USES, Band, Offer
+from pano_cli.jobs.outpaint.forecast import GRID, LEAFY, MOSTLY_LEAVES, RAYS, Forecast, is_leaf_coloured
 from pano_cli.jobs.outpaint.membrane import membrane
 from pano_cli.jobs.outpaint.piece import draw_cells
 from pano_cli.jobs.outpaint.room import YAWS, Room
@@ -29,9 +29,10 @@ class Walls(Band):
     SLIT = 1500  # the plain wall shows through one
 
     def __init__(self, forecast: Forecast, room: Room) -> None:
-        super().__init__(forecast)
+        super().__init__(forecast, is_built=True)
         self.room, self.walls = room, room.walls_at(YAWS)[0]
         self.zone = room.zone
+        self.leaves = (forecast.contrast > LEAFY) & is_leaf_coloured(forecast.colour) & room.is_street
         self.row = int(np.argmax(self.row_weights[:, 0] * self.zone.mean(1)))
         self.row_weights = self.zone * (0.3 + self.row_weights)
         self.source[..., USES] += WINDOW_USES * (forecast.colour.min(2) > WINDOW)
@@ -44,7 +45,11 @@ class Walls(Band):
             return
         gaps = np.concatenate([gaps[gaps >= GRID.width // 2], gaps[gaps < GRID.width // 2] + GRID.width])
         for run in np.split(gaps, np.flatnonzero(np.diff(self.walls[gaps % GRID.width])) + 1):
-            edges = np.linspace(run[0], run[-1] + 1, math.ceil(len(run) / WIDEST_SLOT) + 1).round().astype(int).tolist()
+            shown = self._shown(self.walls[run[0] % GRID.width]).sum()  # a street's side has only itself to copy
+            widest = (
+                np.clip(shown - OVERLAP, NARROWEST_SLOT, WIDEST_SLOT) if self.room.is_street and shown else WIDEST_SLOT
+            )
+            edges = np.linspace(run[0], run[-1] + 1, math.ceil(len(run) / widest) + 1).round().astype(int).tolist()
             for left, right in pairwise(edges):
                 yield Box(0, left - OVERLAP, GRID.height, right - left + 2 * OVERLAP)
 
@@ -54,19 +59,29 @@ class Walls(Band):
         target = int(self.walls[middle])
         away, axes = self.room.distances[target], self.room.axes(target)
         here = self._along(target, np.array(middle))
-        for wall in range(4):
-            if (columns := (self.seen & self.zone).any(0) & (self.walls == wall)).sum() < LEAST_SEEN:
-                continue
+        walls = [wall for wall in range(4) if self._shown(wall).sum() >= LEAST_SEEN]
+        if self.room.is_street:  # a side goes on as it is, and its far end is no wall
+            walls = [target] if target in walls else [wall for wall in walls if wall % 2 == target % 2] or walls
+        for wall in walls:
+            columns = self._shown(wall)
             there = self._along(wall, draw_cells(columns, MOVES, rng)) + rng.normal(0, 0.02, MOVES)
             flips = rng.choice([-1, 1], MOVES)
             there[:2], flips[:2] = (-here, here), (-1, 1)  # the far end of a street is matched only by the other end
+            source_away = self.room.distances[wall]
+            if self.leaves[self.row - 3 : self.row + 4, columns].mean() > MOSTLY_LEAVES:
+                # A hedge looks the same from any side, so a slanting view of it is not drawn out as a wall's is.
+                flips = flips * np.hypot(1, there / source_away) / np.hypot(1, here / away)
             slides = np.zeros((MOVES, 3, 3))
             slides[:, 0, 0], slides[:, 0, 2] = flips, (there - flips * here) / away
-            slides[:, 1, 1], slides[:, 2, 2] = 1, (source_away := self.room.distances[wall]) / away
-            scales = source_away / (source_away**2 + there**2) * (away**2 + here**2) / away
+            slides[:, 1, 1], slides[:, 2, 2] = 1, source_away / away
+            scales = source_away / (source_away**2 + there**2) * (away**2 + here**2) / away * np.abs(flips)
             moves = (self.room.axes(wall) @ slides @ axes.T).astype(np.float32)
             usable = self.seen & dilate(np.broadcast_to(self.walls == wall, self.seen.shape).copy(), 1)
             yield Offer(moves, scales, usable, BLUR_COST * np.log(SHARPEST / scales).clip(0))
+
+    def _shown(self, wall: int) -> np.ndarray:
+        """The columns in which the photo shows that wall."""
+        return (self.seen & self.zone).any(0) & (self.walls == wall)
 
     def _along(self, wall: int, columns: np.ndarray) -> np.ndarray:
         return self.room.distances[wall] * np.tan(YAWS[columns] - math.radians(self.room.yaw + 90 * wall))
