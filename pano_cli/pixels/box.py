@@ -30,6 +30,9 @@ class Box:
     def scaled(self, factor: int) -> "Box":
         return Box(self.top * factor, self.left * factor, self.height * factor, self.width * factor)
 
+    def shrunk(self, factor: int) -> "Box":
+        return Box(self.top // factor, self.left // factor, self.height // factor, self.width // factor)
+
     def grown(self, margin: int, width: int, height: int) -> "Box":
         """With a margin, as far as a picture of that size allows."""
         top, left = max(self.top - margin, 0), max(self.left - margin, 0)

@@ -62,6 +62,11 @@ def pool(mask: np.ndarray, factor: int) -> np.ndarray:
     return np.ascontiguousarray(spread[:, ::factor]).view(bool)
 
 
+def enlarged(mask: np.ndarray, factor: int) -> np.ndarray:
+    """A boolean mask at `factor` times its size."""
+    return mask.repeat(factor, 1).repeat(factor, 0)
+
+
 def distance_to(mask: np.ndarray) -> np.ndarray:
     """Each pixel's distance from the nearest true one."""
     return np.minimum(cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 5), 1e4)

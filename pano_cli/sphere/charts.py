@@ -115,6 +115,11 @@ class Equirect(Chart):
         corner = self.left + left * across, self.top + top * down
         return Equirect(width, height, *corner, width * across, height * down, aim=self.aim)
 
+    def bearings(self) -> Pair:
+        """Each column's yaw and each row's pitch, in degrees. They broadcast to the chart's shape."""
+        x, y = ((np.arange(count, dtype=np.float32) + 0.5) / count for count in (self.width, self.height))
+        return (self.left + x * self.across - 0.5) * 360, (0.5 - self.top - y[:, None] * self.down) * 180
+
     @property
     def is_whole(self) -> bool:
         return self.wraps and math.isclose(self.down, 1)

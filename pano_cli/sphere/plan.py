@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import cv2
@@ -10,8 +10,8 @@ import numpy as np
 
 from pano_cli.pixels.box import Box
 from pano_cli.sphere.atlases import Atlas
-from pano_cli.sphere.charts import Chart
-from pano_cli.sphere.rotation import unit
+from pano_cli.sphere.charts import Chart, Equirect
+from pano_cli.sphere.rotation import Aim, unit
 
 TILE = 512
 SMALLEST_TILE = 128
@@ -44,10 +44,29 @@ class Tile:
     layers: list[Layer]
 
 
+def tiles_of(source: Atlas, target: Atlas, index: int, box: Box) -> list[Tile]:
+    """The plan for a box of one of the target's charts. Those that differ only in yaw share one, as a batch does."""
+    erp, chart, planned = source.charts[0], target.charts[index], _plans(source, target)
+    turns = len(target.charts) > 1 and isinstance(erp, Equirect) and erp.wraps and erp.aim == Aim()
+    yaw = chart.aim.yaw * turns
+    aim = Aim(chart.aim.yaw - yaw, round(chart.aim.pitch, 9), round(chart.aim.roll, 9))
+    key = replace(chart, aim=aim), box
+    if key not in planned:
+        planned[key] = plan(source, *key)
+    return [_turned(tile, yaw, erp.period) for tile in planned[key]] if yaw else planned[key]
+
+
 @lru_cache(maxsize=4)
-def plans(source: Atlas, target: Atlas) -> dict[tuple[int, Box], list[Tile]]:
-    """A store for the tiles between two atlases, so that a batch plans each only once."""
+def _plans(source: Atlas, target: Atlas) -> dict[tuple[Chart, Box], list[Tile]]:
     return {}
+
+
+def _turned(tile: Tile, yaw: float, period: float) -> Tile:
+    def moved(nodes: np.ndarray) -> np.ndarray:
+        middle = float(nodes[len(nodes) // 2, nodes.shape[1] // 2, 0])
+        return cv2.add(nodes, np.array([[(middle + yaw / 360 * period) % period - middle, 0]]))
+
+    return Tile(tile.box, [replace(layer, nodes=moved(layer.nodes)) for layer in tile.layers])
 
 
 def plan(source: Atlas, target: Chart, box: Box) -> list[Tile]:

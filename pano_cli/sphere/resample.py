@@ -1,7 +1,7 @@
 """The one resampler: pixels on any atlas to pixels on any other. Images are (row, column, channel) arrays."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from pano_cli.errors import PanoError
 from pano_cli.pixels.box import Box
 from pano_cli.sphere.atlases import Atlas
 from pano_cli.sphere.charts import Chart, Equirect
-from pano_cli.sphere.plan import TILE, Layer, Tile, plan, plans
+from pano_cli.sphere.plan import TILE, Layer, Tile, tiles_of
 
 INTERPOLATIONS = {"nearest": cv2.INTER_NEAREST, "linear": cv2.INTER_LINEAR, "cubic": cv2.INTER_CUBIC}
 LIGHT = "cubic-for-light"  # cubic, except where that would ring, as it does to below zero round an HDR sun
@@ -30,8 +30,9 @@ def resample(
     interp: str = "cubic",
     out: Sequence[np.ndarray] | None = None,
     antialias: bool = True,
+    only: Sequence[Box] | None = None,
 ) -> list[np.ndarray]:
-    """One image for each chart of `target`. What the source does not cover is zero, or is left as it is in `out`."""
+    """One image for each chart of `target`, or `only` those parts of each. The rest is zero, or as it was in `out`."""
     first = images[0]
     if out is None:
         out = [np.zeros((chart.height, chart.width, *first.shape[2:]), first.dtype) for chart in target.charts]
@@ -42,25 +43,26 @@ def resample(
     if antialias and interp != "nearest":
         images, source = _band_limited(images, source, source.density / target.density)
     sampler = _Sampler(images, source, interp)
-    planned = plans(source, target)
 
     def render(task: tuple[int, Box]) -> None:
         index, box = task
-        if task not in planned:
-            planned[task] = plan(source, target.charts[index], box)
-        for tile in planned[task]:
+        for tile in tiles_of(source, target, index, box):
             sampler.paint(tile, canvases[index][tile.box.slices])
 
     # Planning a tile takes its pixels times the charts that it meets, so it must not span thousands of small ones.
     side = min(TILE, max(16, round(MOST_CHARTS_ACROSS * source.charts[0].reach * target.density)))
     side = side if source.joins == "overlaps" else TILE
-    tasks = [(i, box) for i, c in enumerate(target.charts) for box in Box(0, 0, c.height, c.width).split(side)]
+    tasks = [(i, box) for i, c in enumerate(target.charts) for box in _boxes(c, side, only)]
     if len(tasks) == 1:
         render(tasks[0])
     else:
         with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
             list(pool.map(render, tasks))
     return list(out)
+
+
+def _boxes(chart: Chart, side: int, only: Sequence[Box] | None) -> Iterable[Box]:
+    return Box(0, 0, chart.height, chart.width).split(side) if only is None else only
 
 
 def reproject(
@@ -159,16 +161,18 @@ class _Sampler:
         top, bottom = math.floor(ys.min()) - RIM, math.ceil(ys.max()) + RIM + 1
         if top >= 0 and bottom <= chart.height:
             return image, 0, cv2.BORDER_WRAP
-        # Wrapping would bring the sky into the floor. Past a pole lies the same row, half a turn away.
-        rows = np.arange(top, bottom)
-        past = (rows < 0) | (rows >= chart.height)
-        if isinstance(chart, Equirect) and chart.is_whole:
-            mirrored = np.where(rows < 0, -1 - rows, np.minimum(rows, 2 * chart.height - 1 - rows))
-            window = image.take(mirrored, axis=0, mode="clip")
-            window[past] = np.roll(window[past], chart.width // 2, axis=1)
-        else:
-            window = image.take(rows, axis=0, mode="clip")
-        return window, top, cv2.BORDER_WRAP
+        return _over_pole(image, chart, top, bottom), top, cv2.BORDER_WRAP
+
+
+def _over_pole(image: np.ndarray, chart: Chart, top: int, bottom: int) -> np.ndarray:
+    """Wrapping would bring the sky into the floor. Past a pole lies the same row, half a turn away."""
+    rows = np.arange(top, bottom)
+    if not (isinstance(chart, Equirect) and chart.is_whole):
+        return image.take(rows, axis=0, mode="clip")
+    window = image.take(np.where(rows < 0, -1 - rows, np.minimum(rows, 2 * chart.height - 1 - rows)), 0, mode="clip")
+    past = (rows < 0) | (rows >= chart.height)
+    window[past] = np.roll(window[past], chart.width // 2, axis=1)
+    return window
 
 
 def _with_rims(images: Sequence[np.ndarray], atlas: Atlas) -> list[np.ndarray]:

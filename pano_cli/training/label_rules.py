@@ -15,7 +15,7 @@ from pano_cli.sphere.rotation import Aim
 
 UNSURE = 255  # kept out of the loss
 SPHERE = Equirect.whole(512)
-PITCHES = 90 - (np.arange(SPHERE.height)[:, None] + 0.5) * 180 / SPHERE.height
+PITCHES = SPHERE.bearings()[1]
 RINGS = (72, 2), (45, 3), (20, 4), (-14, 4), (-32, 4), (-55, 3)  # pitches, and how many points are tried at each
 SURFACE_POINTS = [
     ((step + 0.5 * (ring % 2) + 0.25) / count, pitch)

@@ -8,12 +8,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.channels import quantise
-from pano_cli.pixels.filters import nearest_true
+from pano_cli.pixels.filters import enlarged, nearest_true
 
 SIZE = 8
 ADAPT = 0.8  # the share of a patch's difference in mean colour that is corrected when it is copied
 COHERENCE = 0.92  # a patch's cost is multiplied by this for each neighbour that shares its offset
 SIDES = (0, 1), (1, 0), (0, -1), (-1, 0)
+CACHED_PIXELS = 50_000  # that are voted on at once
 CHANNEL_MEANS = np.tile(np.eye(3, dtype=np.float32), (SIZE * SIZE, 1)) / SIZE**2
 
 
@@ -86,8 +87,14 @@ class Field:
         covered = np.zeros(cells.max(0) + spans, np.uint8)
         covered[tuple(cells.T)] = 1
         covered = cv2.dilate(covered, np.ones((spans, spans), np.uint8), anchor=(spans - 1, spans - 1))
-        pixels = covered.repeat(self.stride, 0).repeat(self.stride, 1).view(bool)
+        pixels = enlarged(covered.view(bool), self.stride)
         return Box(*self.corners.min(0).tolist(), *pixels.shape), pixels
+
+    def touched(self) -> np.ndarray:
+        """The pixels under any patch or its source."""
+        corners = np.zeros(self.usable.shape, np.uint8)
+        corners[tuple(np.vstack([self.corners, self.sources]).T)] = 1
+        return cv2.dilate(corners, np.ones((SIZE, SIZE), np.uint8), anchor=(SIZE - 1, SIZE - 1)).view(bool)
 
     def vote(
         self, image: np.ndarray, zoom: int = 1, shifts: np.ndarray | None = None, sharpness: int = 2
@@ -104,17 +111,17 @@ class Field:
         taper = taper.reshape(spans, step)  # [cell, pixel]
         sums = np.zeros((rows, step, columns, step * channels), np.float32)  # [row, y, column, x·channel]
         weights = np.zeros((rows, step, columns, step), np.float32)  # [row, y, column, x]
-        for down, across in product(range(spans), repeat=2):
-            window = np.outer(taper[down], taper[across])  # [y, x]
-            parts = _patches(image, self.sources * zoom + (down * step, across * step), step).astype(np.float32)
+        at_once = max(1, CACHED_PIXELS // step**2)
+        for first, down, across in product(range(0, len(cells), at_once), range(spans), range(spans)):
+            some, window = slice(first, first + at_once), np.outer(taper[down], taper[across])  # [y, x]
+            parts = _patches(image, self.sources[some] * zoom + (down * step, across * step), step).astype(np.float32)
             if shifts is not None:
-                parts += np.tile(shifts, step * step)
+                parts += np.tile(shifts[some], step * step)
             parts *= window.repeat(channels)  # [patch, y·x·channel]
-            sums[cells[:, 0] + down, :, cells[:, 1] + across] += parts.reshape(-1, step, step * channels)
-            weights[cells[:, 0] + down, :, cells[:, 1] + across] += window
+            sums[cells[some, 0] + down, :, cells[some, 1] + across] += parts.reshape(-1, step, step * channels)
+            weights[cells[some, 0] + down, :, cells[some, 1] + across] += window
         sums = sums.reshape(rows * step, columns * step, channels)
-        sums /= np.maximum(weights, 1e-30).reshape(rows * step, columns * step, 1)
-        return sums
+        return np.divide(sums, np.maximum(weights, 1e-30, out=weights).reshape(*sums.shape[:2], 1), out=sums)
 
     def paint(self, image: np.ndarray, missing: np.ndarray) -> None:
         """Redraw the hole from the sources, each keeping most of the mean colour that its place has now."""

@@ -3,7 +3,10 @@
 Small patches alone wash out into mush or repeat one spot; large pieces bring whole leaves, tiles and railings.
 """
 
+import math
+import operator
 from collections.abc import Sequence
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -13,7 +16,7 @@ from pano_cli.jobs.inpaint.patches import ADAPT, any_in_patch
 from pano_cli.pixels.channels import quantise
 from pano_cli.pixels.filters import nearest_true, smooth_fill
 
-SIDE, SIDES = 0.42, (14, 40)  # of a piece: as a share of the hole's thickness, and its limits in pixels
+SIDE, SIDES = 0.42, (28, 40)  # of a piece: as a share of the hole's thickness, and its limits in pixels
 TEXTURE_WEIGHT, DETAIL_WEIGHT = 1.5, 3.0  # beside one channel of colour
 DISTANCE_COST, REUSE_COST = 1.0, 0.9  # added to a piece's cost, as shares: for each side's length, and for each use
 BROAD_SIGMA = 0.9  # pixels: what is finer than this is detail
@@ -40,19 +43,23 @@ def quilt(image: np.ndarray, guide: Guide, missing: np.ndarray, wanted: np.ndarr
 
 class _Draft:
     def __init__(self, guide: Guide, missing: np.ndarray, wanted: np.ndarray, side: int) -> None:
-        self.side, self.todo, self.barred = side, wanted.copy(), any_in_patch(missing, side)
+        self.side, self.todo, self.allowed = side, wanted.copy(), (~any_in_patch(missing, side)).view(np.uint8)
         blurred = cv2.GaussianBlur(guide.colour, (0, 0), BROAD_SIGMA)
         broad = np.dstack([blurred, guide.texture * TEXTURE_WEIGHT])
         self.source = guide.colour, broad - broad.mean((0, 1)), (guide.colour - blurred).mean(2)
         self.colour, self.broad, self.detail = (maps.copy() for maps in self.source)
-        planes = *cv2.split(self.broad), (self.broad**2).sum(2), self.detail, self.detail**2  # 7 × [y, x]
-        self.spectra = [cv2.dft(plane) for plane in planes]
+        self.padded = [length + -length % 16 for length in missing.shape]  # a transform of a prime length is slow
+        planes = *cv2.split(self.broad), self.detail, self.detail**2  # 6 × [y, x]
+        self.spectra = [self._spectrum(plane) for plane in planes]
         self.means = self._box_mean(self.broad[..., :3])
         self.trust = (~missing).astype(np.float32)
         self.uses = np.zeros(missing.shape, np.float32)
         self.offsets = np.zeros((*missing.shape, 2), np.int32)
         taper = np.sqrt(np.sin((np.arange(side, dtype=np.float32) + 0.5) * np.pi / side))
         self.taper = np.outer(taper, taper) / taper.sum() ** 2
+        self.energy = cv2.filter2D((self.broad**2).sum(2), -1, self.taper, anchor=(0, 0))
+        rows, columns = (np.arange(-length, length, dtype=np.float32) for length in missing.shape)
+        self.by_distance = 1 + DISTANCE_COST / side * np.hypot(rows[:, None], columns)  # from the middle
 
     def _box_mean(self, maps: np.ndarray) -> np.ndarray:
         return cv2.blur(maps, (self.side, self.side), anchor=(0, 0))
@@ -76,31 +83,32 @@ class _Draft:
         correlation. `costs` is [y, x], for the piece with its corner there.
         """
         firm = self.trust[block] * self.taper  # [side, side]
-        weights, firm = self.taper, firm / max(firm.sum(), 1e-6)
+        firm /= max(firm.sum(), 1e-6)
         broad, detail = self.broad[block], self.detail[block]  # [side, side, RGB + texture] and [side, side]
-        kernels = [*(-2 * weights * plane for plane in cv2.split(broad)), weights, -2 * DETAIL_WEIGHT * firm * detail]
+        kernels = [*(-2 * self.taper * plane for plane in cv2.split(broad)), -2 * DETAIL_WEIGHT * firm * detail]
         own = float((firm * detail**2).sum())
-        costs = self._correlate(dict(enumerate(kernels))) + float((weights[..., None] * broad**2).sum())
+        costs = self._correlate(self.spectra, kernels) + self.energy
+        costs += float((self.taper[..., None] * broad**2).sum()) + DETAIL_WEIGHT * own
         # Unrelated detail would otherwise always lose to no detail at all.
-        theirs = np.maximum(self._correlate({len(kernels): firm}), 0)
-        costs += DETAIL_WEIGHT * (own + theirs - UNRELATED_DETAIL * np.sqrt(own * theirs))
+        theirs = np.maximum(self._correlate(self.spectra[-1:], [DETAIL_WEIGHT * firm]), 0)
+        costs += theirs - UNRELATED_DETAIL * math.sqrt(DETAIL_WEIGHT * own) * np.sqrt(theirs)
         apart = cv2.subtract(self.means, broad[..., :3].mean((0, 1), dtype=float)[None])
         costs -= cv2.transform(apart * apart, np.full((1, 3), COLOUR_FORGIVEN))
-        rows, columns = (
-            np.arange(size, dtype=np.float32) - at.start for size, at in zip(costs.shape, block, strict=True)
-        )
-        distance = np.sqrt(rows[:, None] ** 2 + columns**2) / self.side
-        costs = (np.maximum(costs, 0) + LEAST_COST) * (1 + DISTANCE_COST * distance)
+        (height, width), (top, left) = costs.shape, (at.start for at in block)
+        costs = (np.maximum(costs, 0) + LEAST_COST) * self.by_distance[height - top :, width - left :][:height, :width]
         costs *= 1 + REUSE_COST * self._box_mean(self.uses)
-        return _square(cv2.minMaxLoc(costs, (~self.barred).view(np.uint8))[2][::-1], self.side)
+        return _square(cv2.minMaxLoc(costs, self.allowed)[2][::-1], self.side)
 
-    def _correlate(self, kernels: dict[int, np.ndarray]) -> np.ndarray:
+    def _spectrum(self, plane: np.ndarray) -> np.ndarray:
+        padded = np.zeros(self.padded, np.float32)
+        padded[: len(plane), : plane.shape[1]] = plane
+        return cv2.dft(padded, padded, nonzeroRows=len(plane))
+
+    def _correlate(self, spectra: list[np.ndarray], kernels: list[np.ndarray]) -> np.ndarray:
         """The sum of some of the planes, each correlated with its kernel."""
-        padded, total = np.zeros_like(self.trust), np.zeros_like(self.trust)
-        for plane, kernel in kernels.items():
-            padded[: self.side, : self.side] = kernel
-            total += cv2.mulSpectrums(self.spectra[plane], cv2.dft(padded, nonzeroRows=self.side), 0, conjB=True)
-        return cv2.idft(total, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)
+        pairs = zip(spectra, map(self._spectrum, kernels), strict=False)
+        total = reduce(operator.iadd, (cv2.mulSpectrums(plane, kernel, 0, conjB=True) for plane, kernel in pairs))
+        return cv2.idft(total, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)[: len(self.todo), : self.todo.shape[1]]
 
     def lay(self, block: Slices, source: Slices, seed: tuple[int, int]) -> None:
         """Only the middle is kept: the margin was there to be compared."""

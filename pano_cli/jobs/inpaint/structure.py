@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from pano_cli.jobs.inpaint.cutting import Cutting
 from pano_cli.jobs.inpaint.levels import Level, at_depth
 from pano_cli.jobs.inpaint.sketch import sketch_of
 from pano_cli.pixels.box import Box
-from pano_cli.pixels.channels import full_scale, quantise
+from pano_cli.pixels.channels import add_to, full_scale, quantise
 from pano_cli.pixels.filters import pool
 from pano_cli.runtime import Model
 from pano_cli.sphere.resample import resize
@@ -36,18 +37,13 @@ class Structure:
         )
         cv2.copyTo(colour, level.missing[self.area.slices].view(np.uint8), level.rgb[self.area.slices])
 
-    def impose(self, view: np.ndarray, missing: np.ndarray) -> None:
+    def impose(self, cut: Cutting) -> None:
         """Patches are placed to within a few pixels, which a line would show as kinks."""
-        part = view[self.area.slices]
-        small = resize(part, *self.hold.shape[::-1]) * np.float32(255 / full_scale(view.dtype))
-        change = resize(at_depth(self.correction(small), view), self.area.width, self.area.height)
-        cv2.add(
-            part,
-            change,
-            part,
-            missing[self.area.slices].view(np.uint8),
-            cv2.CV_8U if part.itemsize == 1 else cv2.CV_16U,
-        )
+        area = self.area.scaled(cut.zoom)
+        part = cut.pixels[area.slices]
+        small = resize(part, *self.hold.shape[::-1]) * np.float32(255 / full_scale(part.dtype))
+        change = resize(at_depth(self.correction(small), part), area.width, area.height)
+        add_to(part, change, cut.unknown_in(area))
 
 
 def lines_in(level: Level, thickness: float, pole: np.ndarray) -> Structure | None:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from pano_cli.pixels.channels import colour_of, full_scale, transparent
-from pano_cli.pixels.filters import dilate, pool
+from pano_cli.pixels.filters import dilate, enlarged, pool
 
 BLACK = 4 / 255
 RINGING = 4  # pixels beside the border that JPEG has darkened
@@ -25,5 +25,5 @@ def inside_border(image: np.ndarray) -> np.ndarray | None:
     beside = dilate(border, 2) & ~dilate(border, 1)
     if not beside.any() or np.median(level[::cell, ::cell][beside]) < 8 * BLACK * white:
         return None
-    wide = dilate(border, 1 + RINGING // cell).repeat(cell, 0).repeat(cell, 1)
+    wide = enlarged(dilate(border, 1 + RINGING // cell), cell)
     return ~wide[: black.shape[0], : black.shape[1]]

@@ -14,7 +14,7 @@ from pano_cli.sphere.resample import resize
 
 GRID = Equirect.whole(256)  # what pieces are chosen on
 RAYS = GRID.grid()
-PITCHES = (90 - (np.arange(GRID.height, dtype=np.float32) + 0.5) * 180 / GRID.height)[:, None]
+PITCHES = GRID.bearings()[1]
 LEAFY, MOSTLY_LEAVES = 0.4, 0.6  # the contrast of foliage, and a share
 LEAST_SKY, SURE_SKY = 30, 0.8  # cells, and the scene network's belief
 ONE_VIEW = 0.4  # of a turn; a wider picture shows for itself how its sky darkens

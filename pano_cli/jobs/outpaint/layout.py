@@ -37,8 +37,7 @@ class Layout:
         """The cells that are a room's ceiling (1) or floor (-1) by their place, whatever they look like."""
         if not (self.room and self.indoors):
             return False
-        over_floor, under_ceiling = self.room.margins()
-        return (under_ceiling if sign > 0 else over_floor) < -CLEAR_OF_WALLS
+        return sign * (PITCHES - self.room.edges()[sign > 0]) > CLEAR_OF_WALLS
 
     def band_zone(self, known: np.ndarray) -> np.ndarray:
         """The cells in which the band may show."""

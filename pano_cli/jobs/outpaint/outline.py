@@ -76,29 +76,26 @@ def _fine(maps: np.ndarray) -> np.ndarray:
     return cv2.resize(maps, None, fx=ZOOM, fy=ZOOM)
 
 
-def _bearings(sphere: Equirect) -> tuple[np.ndarray, np.ndarray]:
-    yaws = (np.arange(sphere.width, dtype=np.float32) + 0.5) / sphere.width * 2 * np.pi - np.pi
-    return yaws, 90 - (np.arange(sphere.height, dtype=np.float32)[:, None] + 0.5) / sphere.height * 180
-
-
 def wall_opacity(room: Room, sphere: Equirect, with_top: bool) -> np.ndarray:
     """1 on the walls, with straight edges a pixel or two soft."""
-    over_floor, under_ceiling = (margin.astype(np.float32) for margin in room.margins(*_bearings(sphere)))
-    inside = np.minimum(over_floor, under_ceiling) if with_top else over_floor
-    return np.clip(inside * (sphere.period / 720) + 0.5, 0, 1)
+    yaws, pitches = sphere.bearings()
+    foot, top = room.edges(np.radians(yaws))
+    inside = np.minimum(pitches - foot, top - pitches) if with_top else pitches - foot
+    inside *= sphere.period / 720
+    return np.clip(inside, -0.5, 0.5, inside) + 0.5
 
 
 def corner_shading(room: Room, sphere: Equirect) -> np.ndarray:
     """Gains for a bare wall: a skirting board, and less light toward the floor and the ceiling."""
-    yaws, pitches = _bearings(sphere)
-    heights = np.tan(np.radians(pitches)) * room.walls_at(yaws)[1].astype(np.float32)
+    yaws, pitches = sphere.bearings()
+    heights = np.tan(np.radians(pitches)) * room.walls_at(np.radians(yaws))[1].astype(np.float32)
     levels, gains = zip(*FOOT_SHADES, (0.6 * room.ceiling, 1), (room.ceiling, TOP_SHADE), strict=True)
     return np.interp(heights, levels, gains).astype(np.float32)
 
 
 def far_opacity(sphere: Equirect, ground_from: float) -> np.ndarray:
     """1 down to about that many degrees below the horizon."""
-    return np.clip((_bearings(sphere)[1] + ground_from) / (CELL * GROUND_FADE) + 0.5, 0, 1)
+    return np.clip((sphere.bearings()[1] + ground_from) / (CELL * GROUND_FADE) + 0.5, 0, 1)
 
 
 def photo_opacity(known: np.ndarray, sphere: Equirect) -> np.ndarray:

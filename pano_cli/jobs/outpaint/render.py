@@ -25,6 +25,7 @@ FINER, LEAST_FINENESS = 1.5, 12  # the photo is kept finer than the result, sinc
 ALIASING = 1.3  # how much a piece may shrink its texture unfiltered
 SHARPENING = (1, 1.6), (0.6, 1.5)  # from one stretch to the other, and the amounts
 MOST_GRAIN = 1.2
+FINEST_PATTERN = 30  # pixels a cell
 SKYLINE_STEP = 0.25  # of full scale: where the photo is this much darker, it shows a hill and no sky
 MEETING = 10  # half-cells over which a step at the frame fades
 
@@ -110,9 +111,13 @@ class Texture:
 
 
 def _times(canvas: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    gains = gains.astype(np.float32, copy=False)
-    gains = cv2.merge([gains] * 3) if gains.ndim == 2 else gains
-    return cv2.multiply(canvas, gains, dtype=cv2.CV_8U if canvas.dtype == np.uint8 else cv2.CV_32F)
+    """In place. The gains may be coarser than the canvas."""
+    gains = cv2.resize(gains.astype(np.float32, copy=False), canvas.shape[1::-1])
+    for box in Box(0, 0, *canvas.shape[:2]).split(512):
+        part, factors = canvas[box.slices], gains[box.slices]
+        factors = cv2.merge([factors] * 3) if factors.ndim == 2 else factors
+        cv2.multiply(part, factors, part, dtype=cv2.CV_8U if canvas.dtype == np.uint8 else cv2.CV_32F)
+    return canvas
 
 
 def meet_the_sky(panorama: np.ndarray, photos: Sequence[Photo], forecast: Forecast) -> None:
@@ -154,19 +159,16 @@ def render(photos: Sequence[Photo], layout: Layout, band: Band, caps: Sequence[C
         texture.tone(cap.tone, canvas)
         texture.add_grain(cap, canvas)
         if cap.pattern:
-            canvas = _times(canvas, cap.pattern(cap.chart.scaled(cap_zoom)))
+            _times(canvas, cap.pattern(cap.chart.scaled(min(cap_zoom, FINEST_PATTERN))))
         half = Box(top, 0, sphere.height // 2, sphere.width)
         reproject(canvas, cap.chart.scaled(cap_zoom), sphere.crop(*half.rectangle), out=behind[half.slices])
+    zone = outline.far_opacity(sphere, layout.ground_from) if layout.ground_from else None
     if isinstance(band, Walls):
-        share, shading = outline.wall_opacity(band.room, sphere, True), outline.corner_shading(band.room, sphere)
-        cv2.blendLinear(_times(texture.plain(band.bare, zoom), shading), behind, share, 1 - share, behind)
-    opacity = cv2.resize(
-        outline.band_opacity(band, front, behind, texture.levels_per_byte), (sphere.width, sphere.height)
-    )
-    if layout.room or layout.ground_from:
-        if room := layout.room:
-            zone = outline.wall_opacity(room, sphere, not room.is_street)
-        else:
-            zone = outline.far_opacity(sphere, layout.ground_from)
+        zone = outline.wall_opacity(band.room, sphere, True)
+        bare = _times(texture.plain(band.bare, zoom), outline.corner_shading(band.room, GRID.scaled(min(zoom, 16))))
+        cv2.blendLinear(bare, behind, zone, 1 - zone, behind)
+        zone = outline.wall_opacity(band.room, sphere, False) if band.room.is_street else zone
+    opacity = cv2.resize(outline.band_opacity(band, front, behind, texture.levels_per_byte), front.shape[1::-1])
+    if zone is not None:
         opacity *= np.maximum(zone, outline.photo_opacity(forecast.known, sphere))
     return resize(cv2.blendLinear(front, behind, opacity, 1 - opacity, front), width, width // 2)

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from pano_cli.jobs.find.classes import CEILING, GROUND, SUBJECT, UPRIGHT
-from pano_cli.jobs.outpaint.forecast import GRID, PITCHES, RAYS
+from pano_cli.jobs.outpaint.forecast import GRID, PITCHES
 from pano_cli.jobs.vanishing import BEARINGS, Circles
 from pano_cli.sphere.rotation import Aim
 
@@ -22,7 +22,7 @@ STRAY_LINE = 150  # for each radian of level line that does not run along its wa
 LEAST_LINES = 0.7  # radians of level line along a street, beyond what any other bearing has
 STREET_WALL, STREET_SHARE = 4, 0.2  # a street has a wall this near, seen from the side in that share of the photo
 STREET_EAVES = 0.3
-YAWS = np.arctan2(RAYS[0, GRID.height // 2], RAYS[2, GRID.height // 2])
+YAWS = np.radians(GRID.bearings()[0])
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,13 @@ class Room:
     @property
     def zone(self) -> np.ndarray:
         """The grid's cells that show a wall. A street's walls have no top of their own."""
-        over_floor, under_ceiling = self.margins()
-        return (over_floor > 0) & ((under_ceiling > 0) | self.is_street)
+        foot, top = self.edges()
+        return (foot < PITCHES) & ((top > PITCHES) | self.is_street)
 
-    def margins(self, yaws: np.ndarray = YAWS, pitches: np.ndarray = PITCHES) -> tuple[np.ndarray, np.ndarray]:
-        """Degrees over the floor's edge, and under the ceiling's: [pitch, yaw]."""
-        away = self.walls_at(yaws)[1]
-        return pitches + np.degrees(np.arctan(1 / away)), np.degrees(np.arctan(self.ceiling / away)) - pitches
+    def edges(self, yaws: np.ndarray = YAWS) -> tuple[np.ndarray, np.ndarray]:
+        """The pitches of the floor's edge and of the ceiling's, in degrees."""
+        away = self.walls_at(yaws)[1].astype(np.float32)
+        return -np.degrees(np.arctan(1 / away)), np.degrees(np.arctan(self.ceiling / away))
 
 
 def _facing(yaws: np.ndarray, first: float) -> np.ndarray:

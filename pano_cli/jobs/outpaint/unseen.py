@@ -6,6 +6,7 @@ import numpy as np
 from pano_cli.sphere.charts import Chart
 from pano_cli.sphere.rotation import Aim, rotate
 
+NOISE_TILE = 700  # pixels; under the coarser scales, its repeats do not show
 MOTTLE, FILM_GRAIN = 0.04, 0.006  # of the brightness, at the finest scale
 BOARD, SLAB, JOINT = (0.085, 0.9), (0.2, 0.3), 0.003  # in heights of the camera
 BOARD_TONES, BOARD_GRAIN, JOINT_DARKNESS = 0.06, 0.05, 0.4
@@ -22,7 +23,10 @@ def fractal(height: int, width: int, roughness: float, rng: np.random.Generator,
     total: np.ndarray = np.zeros((1, 1), np.float32)
     for halvings in range(int(np.log2(max(height / coarsest, 1))), -1, -1):
         total = cv2.resize(total, (width >> halvings, height >> halvings), interpolation=cv2.INTER_CUBIC)
-        total = cv2.scaleAdd(rng.standard_normal(total.shape, np.float32), 2 ** (-roughness * halvings), total)
+        tile = rng.standard_normal(np.minimum(total.shape, NOISE_TILE), np.float32)
+        down, across = np.subtract(total.shape, tile.shape)
+        noise = cv2.copyMakeBorder(tile, 0, down, 0, across, cv2.BORDER_WRAP)
+        total = cv2.scaleAdd(noise, 2 ** (-roughness * halvings), total)
     return total
 
 
