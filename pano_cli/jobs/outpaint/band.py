@@ -8,9 +8,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from pano_cli.jobs.outpaint.collar import COLLAR, reflect_outward
+from pano_cli.jobs.outpaint.collar import COLLAR, TALLEST, reflect_outward
 from pano_cli.jobs.outpaint.forecast import GRID, PITCHES, RAYS, Forecast
 from pano_cli.jobs.outpaint.piece import Piece, draw_cells, draw_scales, matrices, read, sources_of, try_out
+from pano_cli.jobs.outpaint.room import Room
 from pano_cli.jobs.outpaint.skyline import to_meet
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.filters import blur_where, dilate, distance_to, nearest_true, smooth_fill, spread
@@ -24,6 +25,7 @@ SLOT = 1.0  # of the photo's width
 NARROWEST_SLOT, WIDEST_SLOT, WIDEST_OVERLAP = 8, 50, 14  # cells
 POLAR = 8  # cells from a pole, within which pieces may only turn
 TONED_UP_TO = 76, 88  # degrees of pitch between which corrections fade, since all columns meet at a pole
+PAST_THE_EAVES = 4  # degrees, so that their straight edge cuts the band
 LOW_FIRST = 0.9  # how strongly the row that pieces are fitted along is drawn to the horizon
 ZOOMS, STRETCHES = (0.6, 1.05), (0.7, 1.0)  # under 1 brings things nearer, or makes them taller
 # Costs, in squared colour levels.
@@ -46,11 +48,15 @@ class Offer(NamedTuple):
 class Band:
     SLIT = 1e5  # the cost of a piece that falls short
 
-    def __init__(self, forecast: Forecast, is_built: bool) -> None:
-        self.forecast, self.is_built = forecast, is_built
+    def __init__(self, forecast: Forecast, is_built: bool, eaves: Room | None = None) -> None:
+        self.forecast, self.is_built, self.reach = forecast, is_built, COLLAR if eaves is None else TALLEST
         self.pieces: list[Piece] = []
         self.maps = np.dstack([forecast.colour, forecast.open, smooth_fill(forecast.sky, forecast.known)])
         self.filled = reflect_outward(self.maps, forecast.known, COLLAR)
+        if eaves is not None:
+            walled = _mostly(self.maps[forecast.known.argmax(0), range(GRID.width), OPENNESS] < 0.5)
+            under = (PITCHES > 0) & (eaves.edges()[1] + PAST_THE_EAVES > PITCHES)
+            self.filled |= reflect_outward(self.maps, forecast.known, TALLEST) & under & walled
         # A reflection reverses a sky's gradient, or a vignette, into a halo. So the collar keeps only its detail.
         collar = self.filled & ~forecast.known & (PITCHES > 0) & (self.maps[..., OPENNESS] > 0.5)
         tone = blur_where(forecast.colour[nearest_true(forecast.known)] - self.maps[..., COLOUR], collar, 1.0)
@@ -160,6 +166,11 @@ class Band:
     def build(self, rng: np.random.Generator) -> None:
         for box in list(self.slots()):
             self.fill(box, rng)
+
+
+def _mostly(ring: np.ndarray) -> np.ndarray:
+    """Whether most of the seven columns round each one are true."""
+    return np.mean([np.roll(ring, step) for step in range(-3, 4)], 0) > 0.5
 
 
 def _columns(box: Box) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 
 COLLAR = 4  # cells of the grid; any wider and the symmetry catches the eye
+TALLEST = 13  # that a wall is reflected upward
 
 
 def reflect_outward(pixels: np.ndarray, known: np.ndarray, reach: int) -> np.ndarray:

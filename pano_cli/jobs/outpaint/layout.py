@@ -1,22 +1,29 @@
 """What kind of place a photo shows: a room, a street, a road, or none of these."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from pano_cli.jobs.outpaint.forecast import PITCHES, Forecast
-from pano_cli.jobs.outpaint.mosaic import Photo
-from pano_cli.jobs.outpaint.room import Room, find_room
+from pano_cli.jobs.outpaint.mosaic import SHORTEST_LINE, Photo, lay_out
+from pano_cli.jobs.outpaint.room import Room, find_room, squarest
 from pano_cli.jobs.outpaint.runs import FROM_HORIZON, find_run
+from pano_cli.jobs.vanishing import Circles
+from pano_cli.pixels.channels import to_rgb8
 from pano_cli.pixels.filters import dilate
-from pano_cli.sphere.charts import Perspective
+from pano_cli.sphere.atlases import cube
+from pano_cli.sphere.charts import Equirect, Perspective
+from pano_cli.sphere.resample import reproject
 
 INDOOR_ODDS = 2.7  # by which a ceiling must be likelier than sky
 GREENER, OVERGROWN = 4, 0.5  # colour levels, and a share above the horizon: dense leaves look like a dim ceiling
 UP, BUILT = np.array([[0], [1], [0]]), 1.0  # radians of upright line that nature seldom has
 CROWDED, CROWD_FEET = 0.6, 10  # the share of the foreground that subjects hide, and degrees below the horizon
-CLEAR_OF_WALLS = 1.5  # degrees
+CLEAR_OF_WALLS, OVER_THE_RIM = 1.5, 4  # degrees
+SPHERE = Equirect.whole(1024)
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,7 @@ class Layout:
     run: float | None = None  # the bearing of a road
     is_built: bool = False
     ground_from: float = 0  # degrees below the horizon at which the band ends, if it has to
+    eaves: Room | None = None  # a box round a partial panorama, whose top alone is used
 
     @property
     def yaw(self) -> float:
@@ -45,6 +53,17 @@ class Layout:
         return (self.room.zone if self.room else over_road) | dilate(known, 2)
 
 
+def _eaves(photos: Sequence[Photo], known: np.ndarray) -> Room | None:
+    """Walls that ended at the rim of a missing zenith would draw a disc, so they go on to a square that fits in it."""
+    if not known.all(1).any() or known[0].any():
+        return None
+    pixels, sides = lay_out(photos, SPHERE)[0], cube(SPHERE.width // 4).charts[:4]
+    greys = (cv2.cvtColor(to_rgb8(reproject(pixels, SPHERE, side)), cv2.COLOR_RGB2GRAY) for side in sides)
+    yaw = squarest(Circles.seen(list(zip(greys, sides, strict=True)), SHORTEST_LINE))[0]
+    corner = math.radians(min(PITCHES[int(np.median(known.argmax(0))), 0] + OVER_THE_RIM, 89))
+    return Room(yaw, np.ones(4), math.sqrt(2) * math.tan(corner), False)
+
+
 def find_layout(photos: Sequence[Photo], forecast: Forecast, classes: np.ndarray) -> Layout:
     """Boxes and roads are for a lone photo: several, or a partial panorama, leave less to make up."""
     # Even where the network sees neither, which of the two it would sooner believe tells indoors from outdoors.
@@ -52,7 +71,7 @@ def find_layout(photos: Sequence[Photo], forecast: Forecast, classes: np.ndarray
     red, green, blue = forecast.colour[forecast.known & (PITCHES > 0)].T
     indoors &= bool(((green > red + GREENER) & (green > blue + 2 * GREENER)).sum() <= OVERGROWN * len(green))
     if len(photos) > 1 or not isinstance(camera := photos[0].chart, Perspective):
-        return Layout(indoors)
+        return Layout(indoors, eaves=_eaves(photos, forecast.known))
     lines = photos[0].lines()
     room = find_room(lines, classes, forecast.known, not indoors)
     is_built = bool(lines.pointing(UP)[0] @ lines.lengths > BUILT)

@@ -28,7 +28,9 @@ CLOUDY = 0.15, 0.35  # contrasts; a ragged edge between two smooth skies would b
 UNLIKE = 20  # colour levels between band and cap at which the fade is halved
 
 
-def band_opacity(band: Band, front: np.ndarray, behind: np.ndarray, levels_per_byte: np.float32) -> np.ndarray:
+def band_opacity(
+    band: Band, front: np.ndarray, behind: np.ndarray, levels_per_byte: np.float32, indoors: bool
+) -> np.ndarray:
     """On `FINE`. Sky fades into sky and ground into ground, but a wall or a roof ends in a clean edge, and a tree in
     a ragged one: a fade would be fog."""
     wrapped = np.tile(band.filled, 3)
@@ -43,7 +45,7 @@ def band_opacity(band: Band, front: np.ndarray, behind: np.ndarray, levels_per_b
     sky = band.maps[..., SKY_SHARE] * above
     open_sky = (distance_to(band.filled & (sky < 0.5)) / 2 - 1).clip(0, 1) * (PITCHES > 0)
     contrast = local_contrast(colour)
-    leaves = (above & (contrast > LEAFY) & is_leaf_coloured(colour) & (sky < 0.5)).view(np.uint8)
+    leaves = (above & (contrast > LEAFY) & is_leaf_coloured(colour) & (sky < 0.5) & (not indoors)).view(np.uint8)
     leaves = cv2.morphologyEx(leaves, cv2.MORPH_OPEN, np.ones(THINNEST_CROWN)).astype(np.float32)
     crowns = 1 - cv2.GaussianBlur(leaves, (0, 0), CROWN) / (
         cv2.GaussianBlur(above * np.float32(1), (0, 0), CROWN) + 1e-3
@@ -76,11 +78,11 @@ def _fine(maps: np.ndarray) -> np.ndarray:
     return cv2.resize(maps, None, fx=ZOOM, fy=ZOOM)
 
 
-def wall_opacity(room: Room, sphere: Equirect, with_top: bool) -> np.ndarray:
-    """1 on the walls, with straight edges a pixel or two soft."""
+def wall_opacity(room: Room, sphere: Equirect, foot: bool = True, top: bool = True) -> np.ndarray:
+    """1 on the walls, with a straight edge a pixel or two soft at either end or both."""
     yaws, pitches = sphere.bearings()
-    foot, top = room.edges(np.radians(yaws))
-    inside = np.minimum(pitches - foot, top - pitches) if with_top else pitches - foot
+    lowest, highest = room.edges(np.radians(yaws))
+    inside = np.minimum(pitches - lowest if foot else np.inf, highest - pitches if top else np.inf)
     inside *= sphere.period / 720
     return np.clip(inside, -0.5, 0.5, inside) + 0.5
 

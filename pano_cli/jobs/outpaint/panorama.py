@@ -101,7 +101,7 @@ def _surroundings(photos: list[Photo], model: Model | None, sphere: Equirect, se
     pixels, known = lay_out(plates, size)
     forecast = predict_forecast(to_rgb8(pixels), known, classes, model)
     layout = find_layout(photos, forecast, classes)
-    band = Walls(forecast, layout.room) if layout.room else Band(forecast, layout.is_built)
+    band = Walls(forecast, layout.room) if layout.room else Band(forecast, layout.is_built, layout.eaves)
     band.build(rng)
     caps = [build_cap(forecast, band, layout, sign, rng) for sign in (1, -1)]
     rgb = render(plates, layout, band, caps, min(sphere.width, WIDEST_PAINTED))

@@ -10,7 +10,7 @@ import numpy as np
 from pano_cli.jobs.outpaint import outline
 from pano_cli.jobs.outpaint.band import Band
 from pano_cli.jobs.outpaint.caps import Cap
-from pano_cli.jobs.outpaint.collar import COLLAR, reflect_outward
+from pano_cli.jobs.outpaint.collar import reflect_outward
 from pano_cli.jobs.outpaint.forecast import GRID, SURE_SKY, Forecast
 from pano_cli.jobs.outpaint.layout import Layout
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
@@ -46,8 +46,9 @@ def _add_coarse(change: np.ndarray, canvas: np.ndarray) -> None:
 class Texture:
     """The photos with their collar, on a crop of the sphere, at whatever fineness a piece asks for."""
 
-    def __init__(self, photos: Sequence[Photo], forecast: Forecast, zoom: int, width: int) -> None:
-        self.box, self.zoom = Box.around(dilate(forecast.known, COLLAR + 2)), zoom
+    def __init__(self, photos: Sequence[Photo], band: Band, zoom: int, width: int) -> None:
+        forecast, reach = band.forecast, band.reach + 2
+        self.box, self.zoom = Box.around(dilate(forecast.known, reach)), zoom
         available = math.ceil(max(photo.chart.density for photo in photos) / GRID.density)
         self.finest = min(available, max(round(FINER * zoom), LEAST_FINENESS))
         self.enlargement = width / GRID.width / self.finest  # from the photo to the finished panorama
@@ -56,7 +57,7 @@ class Texture:
         self.levels_per_byte = np.float32(full_scale(pixels.dtype) / 255)
         pixels = with_colour(pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32))
         self.depth = cv2.CV_8U if pixels.dtype == np.uint8 else cv2.CV_32F
-        filled = reflect_outward(pixels, known, (COLLAR + 2) * self.finest)
+        filled = reflect_outward(pixels, known, reach * self.finest)
         self.sizes = {self.finest: pixels}
         cv2.copyTo(self.plain(forecast.colour[self.box.slices], self.finest), (~filled).view(np.uint8), pixels)
 
@@ -142,7 +143,7 @@ def render(photos: Sequence[Photo], layout: Layout, band: Band, caps: Sequence[C
     # Pieces are stretched unevenly, so a small panorama is painted larger and averaged down.
     forecast = band.forecast
     zoom = max(4, math.ceil(width / GRID.width))
-    texture, sphere = Texture(photos, forecast, zoom, width), GRID.scaled(zoom)
+    texture, sphere = Texture(photos, band, zoom, width), GRID.scaled(zoom)
     front = texture.plain(forecast.colour, zoom)
     front[texture.box.scaled(zoom).slices] = texture.at(zoom)
     texture.tone(band.collar_tone[texture.box.slices], front[texture.box.scaled(zoom).slices])
@@ -164,11 +165,14 @@ def render(photos: Sequence[Photo], layout: Layout, band: Band, caps: Sequence[C
         reproject(canvas, cap.chart.scaled(cap_zoom), sphere.crop(*half.rectangle), out=behind[half.slices])
     zone = outline.far_opacity(sphere, layout.ground_from) if layout.ground_from else None
     if isinstance(band, Walls):
-        zone = outline.wall_opacity(band.room, sphere, True)
+        zone = outline.wall_opacity(band.room, sphere)
         bare = _times(texture.plain(band.bare, zoom), outline.corner_shading(band.room, GRID.scaled(min(zoom, 16))))
         cv2.blendLinear(bare, behind, zone, 1 - zone, behind)
-        zone = outline.wall_opacity(band.room, sphere, False) if band.room.is_street else zone
-    opacity = cv2.resize(outline.band_opacity(band, front, behind, texture.levels_per_byte), front.shape[1::-1])
+        zone = outline.wall_opacity(band.room, sphere, top=False) if band.room.is_street else zone
+    elif layout.eaves:
+        zone = outline.wall_opacity(layout.eaves, sphere, foot=False)
+    opacity = outline.band_opacity(band, front, behind, texture.levels_per_byte, layout.indoors)
+    opacity = cv2.resize(opacity, (sphere.width, sphere.height))
     if zone is not None:
         opacity *= np.maximum(zone, outline.photo_opacity(forecast.known, sphere))
     return resize(cv2.blendLinear(front, behind, opacity, 1 - opacity, front), width, width // 2)

@@ -58,13 +58,18 @@ def _facing(yaws: np.ndarray, first: float) -> np.ndarray:
     return np.cos(yaws - math.radians(first) - np.arange(4)[:, None] * math.pi / 2)
 
 
-def find_room(lines: Circles, classes: np.ndarray, known: np.ndarray, is_street: bool) -> Room | None:
-    """The photo is in the middle of the grid."""
+def squarest(lines: Circles) -> tuple[float, float]:
+    """The bearing that most level lines run along or across, and the radians of line by which it leads the usual."""
     support = lines.level_support()
     both = (support + np.roll(support, len(support) // 2))[np.abs(BEARINGS) < 45]
-    if is_street and both.max() - np.median(both) < LEAST_LINES:
+    return float(BEARINGS[np.abs(BEARINGS) < 45][both.argmax()]), float(both.max() - np.median(both))
+
+
+def find_room(lines: Circles, classes: np.ndarray, known: np.ndarray, is_street: bool) -> Room | None:
+    """The photo is in the middle of the grid."""
+    yaw, lead = squarest(lines)
+    if is_street and lead < LEAST_LINES:
         return None
-    yaw = float(BEARINGS[np.abs(BEARINGS) < 45][both.argmax()])
     columns = np.flatnonzero(known.any(0))
     possible = DISTANCES if is_street else DISTANCES[DISTANCES > NEAREST_INDOORS]
     # Every choice of the walls to the left, ahead and to the right: [choice, wall], and then [choice, column].
