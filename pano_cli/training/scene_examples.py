@@ -23,7 +23,6 @@ WIDTHS = 512, 1024, 2048
 STRIDE = 4  # of the network's output
 NADIR_SHARE, SPHERE_SHARE = 0.5, 0.12  # of the examples; the rest are photos
 RIGS_REACH = math.sin(math.radians(-35))  # below this, a panorama that is not clean may show an unlabelled rig
-FAR_SHARE, MOST_FAR_SUBJECTS = 0.35, 8  # of the photos, and in each
 PERSON_WEIGHT = 5  # how much more often a person is pasted than any other subject
 
 
@@ -102,12 +101,10 @@ class SceneExamples:
         view = self._seen(self.panoramas.choose(rng), camera)
         if rng.random() < 0.2:
             _add_sun(rng, view)
-        near = rng.uniform(-2, 0, rng.choice(3, p=[0.55, 0.33, 0.12]))
-        far = rng.uniform(-3.2, -1.7, rng.integers(1, MOST_FAR_SUBJECTS) * (rng.random() < FAR_SHARE))
-        for size in np.exp([*far, *near]) if self.subjects else ():
+        for _ in range(rng.choice(3, p=[0.55, 0.33, 0.12]) if self.subjects else 0):
             cut_out = _read(self.subjects[rng.integers(len(self.subjects))])
-            scale = min(side * size / max(cut_out.shape), 1.3)
-            feet = np.array([rng.uniform(0, side), side * rng.uniform(0.6 if size > 0.15 else 0.45, 1.1)])
+            scale = min(side * math.exp(rng.uniform(-2, 0)) / max(cut_out.shape), 1.3)
+            feet = np.array([rng.uniform(0, side), side * rng.uniform(0.6, 1.1)])
             linear = np.diag([scale * rng.choice([-1, 1]), scale])
             move = np.column_stack([linear, feet - linear @ (cut_out.shape[1] / 2, len(cut_out))])
             view.subjects[view.lay(_relit(rng, cut_out, view.image), move) > 0.5] = 1

@@ -8,12 +8,12 @@ from pano_cli.jobs.inpaint.guide import Guide
 from pano_cli.jobs.inpaint.levels import Level, at_depth
 from pano_cli.jobs.inpaint.patches import Field
 from pano_cli.pixels.box import Box
-from pano_cli.pixels.channels import add_to, quantise
+from pano_cli.pixels.channels import add_to, full_scale, quantise
 from pano_cli.pixels.filters import blur_where, dilate, enlarged, pool, sharpen, smooth_fill
 from pano_cli.sphere.charts import Equirect
 from pano_cli.sphere.resample import resize
 
-FADE_SHARPNESS = 6
+FADE_SHARPNESS = 4
 DRAFT_BLUR, GUIDE_BLUR = 2, 3  # pixels of each: what is broader takes its colour from there
 FINER_RIM = 4  # times the search's resolution
 STRAY_GRAINS = 0.6
@@ -33,7 +33,7 @@ def paste_patches(cut: Cutting, field: Field, level: Level, draft: np.ndarray, g
     cut.draw(field.touched())
     (box, covered), zoom = field.extent(), level.zoom * cut.zoom
     view, missing = cut.pixels[box.scaled(zoom).slices], cut.unknown_in(box.scaled(zoom))
-    pixels = field.vote(cut.pixels, zoom, sharpness=FADE_SHARPNESS)
+    pixels = field.vote(cut.pixels, zoom, at_depth(field.shifts(draft), view), FADE_SHARPNESS)
     small = resize(pixels, box.width, box.height)
     guess, scale = at_depth(resize(guide.colour, *level.size)[box.slices], view), top_zoom / level.zoom
     toned = small + blur_where(at_depth(draft[box.slices], view) - small, covered, DRAFT_BLUR)
@@ -48,7 +48,7 @@ def paste_patches(cut: Cutting, field: Field, level: Level, draft: np.ndarray, g
         change = resize(change, box.width * finer, box.height * finer)
         hole, near = pool(missing, zoom // finer), enlarged(covered, finer)
         change += _rim_step(resize(pixels, *hole.shape[::-1]) + change, view, hole, near)
-    pixels = np.rint(pixels, pixels).astype(view.dtype)
+    pixels = np.rint(pixels.clip(0, full_scale(view.dtype), pixels), pixels).astype(view.dtype)
     add_to(pixels, resize(change, *missing.shape[::-1]))
     if not isinstance(cut.view, Equirect):
         sharpen(pixels, SHARPENING)

@@ -123,11 +123,15 @@ class Field:
         sums = sums.reshape(rows * step, columns * step, channels)
         return np.divide(sums, np.maximum(weights, 1e-30, out=weights).reshape(*sums.shape[:2], 1), out=sums)
 
+    def shifts(self, image: np.ndarray) -> np.ndarray:
+        """[patch, channel]: what each source lacks of its place's mean colour."""
+        step = cv2.subtract(_patches(image, self.corners), _patches(image, self.sources), dtype=cv2.CV_32F)
+        return step @ CHANNEL_MEANS
+
     def paint(self, image: np.ndarray, missing: np.ndarray) -> None:
         """Redraw the hole from the sources, each keeping most of the mean colour that its place has now."""
-        step = cv2.subtract(_patches(image, self.corners), _patches(image, self.sources), dtype=cv2.CV_32F)
         box, covered = self.extent()
-        pixels = quantise(self.vote(image, shifts=ADAPT * step @ CHANNEL_MEANS), image.dtype)
+        pixels = quantise(self.vote(image, shifts=ADAPT * self.shifts(image)), image.dtype)
         cv2.copyTo(pixels, (covered & missing[box.slices]).view(np.uint8), image[box.slices])
 
     def _neighbours(self, side: tuple[int, int], leap: int) -> np.ndarray:
