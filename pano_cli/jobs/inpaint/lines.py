@@ -52,28 +52,29 @@ class Line:
 
 def find_lines(rgb: np.ndarray, missing: np.ndarray, pole: np.ndarray) -> list[Line]:
     """`rgb` is smoothly filled where it is missing. `pole` is where upright lines meet, if that is in the hole."""
-    lines, taken = _lines_in(Surroundings(rgb, missing), pole, LONE_DOUBT), np.zeros(missing.shape, np.uint8)
+    lines, taken = _lines_in(Surroundings(rgb, missing), pole, is_coarse=False), np.zeros(missing.shape, np.uint8)
     for line in lines:
         cv2.polylines(taken, [np.array([line.start, line.end], np.int32)], False, [1], 4 * COARSE)
     padded = cv2.copyMakeBorder(rgb, 0, -len(rgb) % COARSE, 0, -rgb.shape[1] % COARSE, cv2.BORDER_REPLICATE)
     small = pool(missing, COARSE)
     coarse = Surroundings(cv2.resize(padded, small.shape[::-1], interpolation=cv2.INTER_AREA), small)
-    for line in _lines_in(coarse, pole / COARSE, most_lone_doubt=0):  # too coarse to see where an edge ends
+    for line in _lines_in(coarse, pole / COARSE, is_coarse=True):
         start, end = ((point + 0.5) * COARSE - 0.5 for point in (line.start, line.end))
         if sample(taken, np.linspace(start, end, 20)[None]).mean() < FOUND_ALREADY:
             lines.append(replace(line, start=start, end=end, zoom=COARSE))
     return lines
 
 
-def _lines_in(surroundings: Surroundings, pole: np.ndarray, most_lone_doubt: float) -> list[Line]:
-    if not (arms := surroundings.arms()):
+def _lines_in(surroundings: Surroundings, pole: np.ndarray, is_coarse: bool) -> list[Line]:
+    """A coarse look cannot see where an edge ends, or tell two posts across the nadir from a line through it."""
+    if not (arms := [arm for arm in surroundings.arms() if not (is_coarse and _may_be_upright(arm, pole))]):
         return []
     through, unpaired = _paired(arms)
     lone, lengths = [], []
     for arm in (arm for arm in unpaired if arm.length >= SHORTEST_LONE and not _may_be_upright(arm, pole)):
         if arm.doubt < THROUGH_DOUBT and (line := _emerging(arm, surroundings)):
             through.append(line)
-        elif arm.doubt < most_lone_doubt:
+        elif arm.doubt < LONE_DOUBT and not is_coarse:
             end = arm.rim + arm.inward * min(arm.depth, LONE_REACH * arm.evidence)
             lone.append(Line(arm.rim, end, np.stack([arm.section] * 2), abs(arm.step), fades=True))
             lengths.append(arm.length)

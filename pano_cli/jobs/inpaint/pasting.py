@@ -14,7 +14,7 @@ from pano_cli.sphere.charts import Equirect
 from pano_cli.sphere.resample import resize
 
 FADE_SHARPNESS = 4
-DRAFT_BLUR, GUIDE_BLUR = 2, 3  # pixels of each: what is broader takes its colour from there
+GUIDE_BLUR = 3  # pixels of the guide: what is broader takes its colour from there
 FINER_RIM = 4  # times the search's resolution
 STRAY_GRAINS = 0.6
 SHARPENING = 0.25  # gives back the fine contrast that resampling to a view and back takes
@@ -36,8 +36,7 @@ def paste_patches(cut: Cutting, field: Field, level: Level, draft: np.ndarray, g
     pixels = field.vote(cut.pixels, zoom, at_depth(field.shifts(draft), view), FADE_SHARPNESS)
     small = resize(pixels, box.width, box.height)
     guess, scale = at_depth(resize(guide.colour, *level.size)[box.slices], view), top_zoom / level.zoom
-    toned = small + blur_where(at_depth(draft[box.slices], view) - small, covered, DRAFT_BLUR)
-    toned += blur_where(guess - toned, covered, GUIDE_BLUR * scale)
+    toned = small + blur_where(guess - small, covered, GUIDE_BLUR * scale)
     if top_zoom * cut.zoom <= 2:
         # The generator has seen nearly all the detail, so patches may stray from it only as far as texture does.
         stray = blur_where(guess - toned, covered, scale)
