@@ -27,7 +27,7 @@ CORNICE, RAGGED, FOOT = 1.2, 4, 8
 
 
 def carried_on(photo: Photo, rgb: np.ndarray, sky: np.ndarray) -> tuple[Photo, np.ndarray] | None:
-    """The photo in a taller frame, and where the new rows are solid; or None if nothing leaves it under open sky.
+    """The photo in a taller frame, and where the new rows are solid; or None if nothing nears its top under open sky.
 
     `rgb` is the photo's classified view, and the other maps are at that scale.
     """
@@ -37,9 +37,10 @@ def carried_on(photo: Photo, rgb: np.ndarray, sky: np.ndarray) -> tuple[Photo, n
         return None
     # The network's outlines are coarser than a roof's, so colour settles them.
     unlike = np.abs(rgb - smooth_fill(rgb.astype(np.float32), is_sky)).max(2) > UNLIKE_SKY
-    heights, is_built = _outline(unlike & standing_parts(~is_sky), rgb[: 2 * SIDE_ROWS])
-    if not heights.any():
+    solid = unlike & standing_parts(~is_sky)
+    if not (is_near := solid[:SKY_ROUND].max(0)).any():
         return None
+    heights, is_built = _outline(solid, rgb[: 2 * SIDE_ROWS])
     zoom = camera.width / len(heights)
     coarse_rows = int(heights.max()) + SKY_ROUND
     rows = round(coarse_rows * zoom)
@@ -55,11 +56,12 @@ def carried_on(photo: Photo, rgb: np.ndarray, sky: np.ndarray) -> tuple[Photo, n
     thing = np.atleast_3d(thing) * np.where((depth < CORNICE * zoom) & (built == 1), CORNICE_SHADE, 1)[..., None]
     behind = smooth_fill(resize(photo.pixels, *sky.shape[::-1]).astype(np.float32), is_sky)
     behind = resize(cv2.blur(behind[:1], (SKY_ROUND, 1)), camera.width, 1)
-    added = quantise(behind + (thing - behind) * depth.clip(0, 1)[..., None], photo.pixels.dtype)
-    valid = np.vstack([dilate(depth > 0, round(SKY_ROUND * zoom)), np.ones(photo.pixels.shape[:2], bool)])
+    added = quantise(behind + (thing - behind) * (share := depth.clip(0, 1))[..., None], photo.pixels.dtype)
+    covered = depth > 0
+    covered[-1] |= np.interp(columns[-1] / zoom, range(len(heights)), is_near) > 0
+    valid = np.vstack([dilate(covered, round(SKY_ROUND * zoom)), np.ones(photo.pixels.shape[:2], bool)])
     taller = Shifted(camera.width, len(valid), camera.fov, shift=(0, rows / 2 / camera.least_density), aim=camera.aim)
-    solid = resize(depth.clip(0, 1), len(heights), coarse_rows) > 0.5
-    return Photo(np.vstack([added, photo.pixels]), taller, valid), solid
+    return Photo(np.vstack([added, photo.pixels]), taller, valid), resize(share, len(heights), coarse_rows) > 0.5
 
 
 def carried_aside(photo: Photo, towers: np.ndarray) -> Photo:

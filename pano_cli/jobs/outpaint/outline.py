@@ -4,12 +4,11 @@ import cv2
 import numpy as np
 
 from pano_cli.jobs.outpaint.band import COLOUR, SKY_SHARE, Band
-from pano_cli.jobs.outpaint.collar import COLLAR
 from pano_cli.jobs.outpaint.forecast import GRID, LEAFY, PITCHES, is_leaf_coloured
 from pano_cli.jobs.outpaint.room import Room
 from pano_cli.jobs.outpaint.unseen import fractal
 from pano_cli.jobs.outpaint.walls import Walls
-from pano_cli.pixels.filters import dilate, distance_to, local_contrast, nearest_true, parts_holding
+from pano_cli.pixels.filters import dilate, distance_to, local_contrast, parts_holding
 from pano_cli.sphere.charts import Equirect
 from pano_cli.sphere.resample import resize
 
@@ -25,6 +24,7 @@ GROUND_FADE, PHOTO_FADE = 2.5, 2  # where the ground takes over; and round the p
 FOOT_SHADES = (-1, 0.7), (-0.93, 0.8), (-0.92, 0.6), (-0.91, 0.92), (-0.4, 1)
 TOP_SHADE = 0.88
 CLOUDY = 0.15, 0.35  # contrasts; a ragged edge between two smooth skies would be the only thing in them
+SOME_SKY = 0.25
 UNLIKE = 20  # colour levels between band and cap at which the fade is halved
 
 
@@ -64,10 +64,10 @@ def _out_of_place(band: Band, sky: np.ndarray, free: np.ndarray) -> np.ndarray:
     """Where the band has something that the open sky should not."""
     solid, known = band.filled & (sky < 0.5), band.forecast.known
     floating = solid & ~parts_holding(solid, solid & ((PITCHES < 0) | band.fixed))
-    edge, colour = nearest_true(known), band.maps[..., COLOUR]
-    over_sky = (edge[0] > np.arange(GRID.height)[:, None]) & (distance_to(known) <= COLLAR + 1) & (sky[edge] > 0.5)
+    edge, colour = (known.argmax(0), np.arange(GRID.width)), band.maps[..., COLOUR]
+    over_sky = (edge[0] > np.arange(GRID.height)[:, None]) & (sky[edge] > SOME_SKY)
     differs = np.abs(colour - colour[edge]).max(2) > UNLIKE
-    mirrored = over_sky & dilate(solid | differs & band.filled & ~known, 1)  # a roof, upside down over the frame
+    mirrored = over_sky & dilate(solid | differs & band.filled & ~known, 1)  # a roof, upside down or overhanging
     unwanted = np.maximum(dilate(floating, 2) * free * (sky.max() > 0.5), mirrored)
     if band.forecast.sky_colour is None:
         return unwanted

@@ -10,6 +10,7 @@ import numpy as np
 from pano_cli.jobs.find.classes import CLASSES, GROUND, SKY, SUBJECT, SURFACES, UPRIGHT
 from pano_cli.jobs.find.scene import classify
 from pano_cli.jobs.inpaint import inpaint
+from pano_cli.jobs.inpaint.specks import fill_thin
 from pano_cli.jobs.outpaint.ends import carried_aside, carried_on
 from pano_cli.jobs.outpaint.forecast import SURE_SKY
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
@@ -22,9 +23,10 @@ from pano_cli.jobs.outpaint.one_offs import (
     open_sky,
     standing_in,
     subjects_in,
+    without_slim_parts,
 )
 from pano_cli.pixels.channels import quantise, to_rgb8
-from pano_cli.pixels.filters import dilate, smooth_fill
+from pano_cli.pixels.filters import dilate, parts_holding, smooth_fill
 from pano_cli.runtime import load_model
 from pano_cli.sphere.charts import Chart, Equirect, Perspective
 from pano_cli.sphere.resample import reproject, resize
@@ -69,6 +71,16 @@ def _paint_sky(pixels: np.ndarray, area: np.ndarray, sky: np.ndarray) -> None:
     cv2.copyTo(colours, (cv2.resize(area * np.uint8(255), size) > 127).view(np.uint8), pixels)
 
 
+def _remove(pixels: np.ndarray, removed: np.ndarray, hidden: np.ndarray | None, device: str, seed: int) -> None:
+    """In place. `removed` is small. Its slim parts get a quick fill, since a crowd has dozens of them."""
+    broad = parts_holding(removed, without_slim_parts(removed))
+    slim, missing = (cv2.resize(m * np.uint8(255), pixels.shape[1::-1]) > 127 for m in (removed & ~broad, broad))
+    missing = missing if hidden is None else missing | hidden
+    fill_thin(pixels, slim, slim | missing, wraps=False)
+    if broad.any() and not missing.all():
+        inpaint(pixels, missing, load_model("inpaint", None, device), None, seed=seed)
+
+
 def _without_subjects(photo: Photo, device: str, seed: int) -> Plate:
     views, model = [_view(photo, side) for side in SIDES], load_model("scene", None, device)
     view, whole, hidden = views[0], photo, None if photo.valid is None else ~photo.valid
@@ -89,11 +101,12 @@ def _without_subjects(photo: Photo, device: str, seed: int) -> Plate:
         _paint_sky(pixels, landmarks, (sky > SURE_SKY) & ~landmarks & ~subjects)
         classes[landmarks, :SURFACES] = np.arange(SURFACES) == SKY
     removed = subjects | far_subjects_in(fine[..., SUBJECT], sky) | feet_of(towers, classes[..., GROUND])
-    if removed.any():
-        mask = cv2.resize(removed * np.uint8(255), pixels.shape[1::-1]) > 127
-        if not (missing := mask if hidden is None else mask | hidden).all():
-            inpaint(pixels, missing, load_model("inpaint", None, device), None, seed=seed)
+    _remove(pixels, removed, hidden, device, seed)
+    if subjects.any():
         classes[..., :SURFACES] = smooth_fill(np.ascontiguousarray(classes[..., :SURFACES]), ~subjects)
+        sky = open_sky(to_rgb8(resize(pixels, *view.shape[1::-1])), classes[..., SKY])  # the repair has its own skyline
+        classes[..., UPRIGHT] += classes[..., SKY] - sky
+        classes[..., SKY] = sky
     classes[..., SUBJECT] = subjects | dilate(belief > 2 * LIKELY_SUBJECT, 2)  # what stays is seldom copied
     clean = replace(whole, pixels=pixels)
     return Plate(carried_aside(whole, towers), clean, classes, whole.chart.resized(*view.shape[1::-1]))
