@@ -3,7 +3,20 @@
 import cv2
 import numpy as np
 import pytest
-from pictures import degrees_between, directions, error, load, noise, panorama, ray, real, save, tag_crop, tags
+from pictures import (
+    degrees_between,
+    directions,
+    error,
+    landscape,
+    load,
+    noise,
+    panorama,
+    ray,
+    real,
+    save,
+    tag_crop,
+    tags,
+)
 
 from pano_cli.jobs.inpaint.specks import thin_parts
 
@@ -83,6 +96,31 @@ def test_a_wide_hole_underfoot_is_filled_with_the_floor_and_not_the_walls(pano):
     assert np.percentile(cv2.absdiff(made, true).max(1), 90) < 40
 
 
+@pytest.mark.parametrize("dtype, channels", [(np.uint8, 3), (np.uint16, 1), (np.uint8, 4)])
+def test_a_hole_too_large_to_search_at_full_size_keeps_its_line_and_its_finest_grain(pano, dtype, channels):
+    x, _ = on_plane(ray(0, -90), ray(20, 0))
+    truth = photographed(np.full(3, 170.0) - 110 * stripe(x - 0.3, 0.012))
+    hole = degrees_between(RAYS, ray(0, -90)) < 37
+    stored = np.where(hole[..., None], 255, truth).astype(dtype) * dtype(np.iinfo(dtype).max // 255)
+    save("in.png", stored[..., 0] if channels == 1 else np.dstack([stored, np.uint8(255) * ~hole])[..., :channels])
+    save("mask.png", hole)
+    pano("inpaint in.png --mask mask.png -o out.png")
+    result = np.atleast_3d(load("out.png"))[..., 0] / (np.iinfo(dtype).max // 255)
+    assert error(result[hole & (np.abs(x - 0.3) < 0.007)], 60) < 15
+    plain = hole & (np.abs(x - 0.3) > 0.06)
+    assert np.abs(result[plain] - 170).max() < 25 and 0.8 < np.abs(np.diff(result, axis=0))[plain[1:]].mean() < 3
+
+
+def test_a_smooth_floor_shows_no_patches(pano):
+    x, y = on_plane(ray(0, -90), ray(20, 0))
+    joints = np.maximum(stripe(x % 0.3 - 0.1, 0.003), stripe(y % 0.3 - 0.2, 0.003))
+    truth = (np.full(3, 150) + 45 * np.sin(2.5 * x + y)[..., None] - 70 * joints).astype(np.uint8)
+    hole = degrees_between(RAYS, ray(0, -90)) < 18
+    steps = np.abs(np.diff(repaired(pano, truth, hole)[..., 0].astype(int), axis=0))
+    between = hole & (np.abs(x % 0.3 - 0.1) > 0.03) & (np.abs(y % 0.3 - 0.2) > 0.03)
+    assert np.mean(steps[between[1:]] > 1) < 0.002
+
+
 def test_a_soft_edge_outside_a_tight_mask_does_not_colour_the_fill(pano):
     thing = cv2.GaussianBlur(np.float32(degrees_between(directions(768), ray(0, 40)) < 9), (0, 0), 1)[..., None]
     clean, hole = panorama(768), thing[..., 0] > 0.5
@@ -119,6 +157,19 @@ def test_a_drones_missing_sky_is_added_and_shows_no_disc(pano, command):
     assert np.array_equal(result[150:], truth[150:]) and tags("out.png")["CroppedAreaTopPixels"] == 0
     broad = cv2.blur(result.astype(np.float32), (15, 3))
     assert np.abs(broad[100:150] - broad[103:153]).max() < 5 and error(result[120:150], truth[120:150]) < 5
+
+
+def test_walls_that_reach_a_missing_zenith_end_at_a_square_ceiling(pano):
+    rays = directions(1024)
+    ahead, aside = (np.abs(rays @ ray(yaw, 0)) for yaw in (20, 110))
+    height = rays[..., 1] / np.maximum(ahead, aside)
+    wall = (170, 70, 50) * (1 - 0.4 * stripe(height % 0.2 - 0.1, 0.012))
+    is_sky = (height > 0.3) & (rays @ ray(20, 0) > aside)  # one side is a low wall
+    save("in.png", np.uint8(np.where(is_sky[..., None], landscape(rays), wall)))
+    pano("inpaint in.png --zenith 55 -o out.png")
+    red, green, _ = np.moveaxis(load("out.png")[:256].astype(int), -1, 0)
+    tops = height[(red > 2 * green).argmax(0), range(1024)][rays[256] @ ray(20, 0) < 0.5]
+    assert tops.min() > 1 and np.ptp(tops) < 0.1  # a disc's would run from 0.7 to 1
 
 
 def test_outpaint_fills_a_small_gap_as_inpaint_does(pano):

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from pano_cli import stdout
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+    from rich.status import Status
 
 PATIENCE = 1.0  # seconds of work before a progress bar appears
 
@@ -41,11 +43,12 @@ class ProgressBar:
             return
         if self.display is None:
             from rich.console import Console
-            from rich.progress import Progress
+            from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
+            columns = SpinnerColumn(), "{task.description}", BarColumn(), TimeElapsedColumn()
             console = Console(stderr=True, soft_wrap=True)
             with stdout.in_use:
-                self.display = Progress(console=console, transient=True, redirect_stdout=sys.stdout.isatty())
+                self.display = Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty())
                 self.display.add_task("", total=len(self.shares))
                 self.display.start()
         count = f"{self.shares.count(1)} of {len(self.shares)} done. " * (len(self.shares) > 1)
@@ -54,6 +57,21 @@ class ProgressBar:
     def close(self) -> None:
         if self.display:
             self.display.stop()
+
+
+def working(stage: str, hidden: bool = False) -> "Status":
+    """A spinner on a terminal, for a `with` block that prints no result."""
+    from rich.console import Console
+
+    return Console(stderr=True, quiet=hidden).status(stage)
+
+
+def counted(paths: list[Path], stage: str) -> Iterable[Path]:
+    """The paths, with a bar on a terminal while they are gone through."""
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(paths, stage, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
 
 
 def printable(text: object) -> str:

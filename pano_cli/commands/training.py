@@ -52,7 +52,7 @@ def train(
       pano train inpaint --data panoramas/ --from shipped --minutes 60
       pano train outpaint --data panoramas/ --set schedule.steps=100000
     """
-    with needing("train"):
+    with needing("train"), terminal.working("Loading PyTorch", quiet):
         from pano_cli.runtime import shipped
         from pano_cli.training import loop
         from pano_cli.training.recipe import load_recipe
@@ -79,10 +79,10 @@ def export(
     """
     checkpoint = checkpoint / "checkpoint.pt" if checkpoint.is_dir() else checkpoint
     _refuse_existing(output := output or checkpoint.with_suffix(".onnx"), overwrite)
-    with needing("train"):
+    with needing("train"), terminal.working("Exporting", quiet):
         from pano_cli.training.export import export
 
-    difference = export(checkpoint, output, overwrite)
+        difference = export(checkpoint, output, overwrite)
     if not quiet:
         terminal.tell(f"ONNX Runtime and PyTorch differ by {difference:.1e} at most")
     terminal.print_path(output)
@@ -123,7 +123,7 @@ def evaluate(
         if sheet.suffix.lower() not in FORMATS:
             raise UsageError("--sheet must name a picture, such as sheet.jpg")
         _refuse_existing(sheet, overwrite)
-    with needing("train"):
+    with needing("train"), terminal.working("Loading PyTorch"):
         import numpy as np
 
         from pano_cli.atomic import write_atomically
@@ -135,18 +135,18 @@ def evaluate(
 
         paths = find_panoramas(data)
         extractor = None if features == "none" else measures.pretrained_features(features)
-        sheets = []
-        for name in [task] if task else [Model(None, model, "cpu").task] if model else ["outpaint", "inpaint"]:
-            if name not in TRIALS:
-                raise PanoError(f"{model} is a model for {name}, not a generator")
-            network, protocol, usual_width = TRIALS[name]
-            if (width := size or usual_width) and (width % 2 or (name == "inpaint" and hole > width // 2)):
-                raise UsageError("--size must be even, and at least twice --hole")
-            trial = evaluate.Trial(Model(network, model, device), generator_only, width, hole)
-            figures, picture = evaluate.evaluate(paths, getattr(trial, protocol), extractor)
-            sheets.append(picture)
-            record = {"task": name, "panoramas": len(paths)} | figures
-            terminal.print_json(record) if json else terminal.print_table(record)
+    sheets = []
+    for name in [task] if task else [Model(None, model, "cpu").task] if model else ["outpaint", "inpaint"]:
+        if name not in TRIALS:
+            raise PanoError(f"{model} is a model for {name}, not a generator")
+        network, protocol, usual_width = TRIALS[name]
+        if (width := size or usual_width) and (width % 2 or (name == "inpaint" and hole > width // 2)):
+            raise UsageError("--size must be even, and at least twice --hole")
+        trial = evaluate.Trial(Model(network, model, device), generator_only, width, hole)
+        figures, picture = evaluate.evaluate(terminal.counted(paths, "Scoring"), getattr(trial, protocol), extractor)
+        sheets.append(picture)
+        record = {"task": name, "panoramas": len(paths)} | figures
+        terminal.print_json(record) if json else terminal.print_table(record)
     if sheet:
         padded = [np.pad(part, ((0, 0), (0, sheets[0].shape[1] - part.shape[1]), (0, 0))) for part in sheets]
         write_atomically(

@@ -1,7 +1,7 @@
 """Judging generators: under both papers' protocols, and on the jobs that users give them."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from zlib import crc32
@@ -120,7 +120,7 @@ def _views(
 
 
 def evaluate(
-    paths: list[Path], cases_of: Callable[[Path], Iterator[Case]], features: measures.Features | None
+    paths: Iterable[Path], cases_of: Callable[[Path], Iterator[Case]], features: measures.Features | None
 ) -> tuple[dict[str, float | None], np.ndarray]:
     """The mean figures of one of `Trial`'s protocols, and a sheet of input, result and truth."""
     rows, made, real, owners, sheet = [], [], [], [], []

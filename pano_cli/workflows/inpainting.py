@@ -38,9 +38,10 @@ def inpaint(
     work = Retouch(source, options.source)
     mask, result = select(work, options, progress)
     mask = work.reach_poles(mask, options)
+    progress("Mending stitches" if options.seams or options.mends else "Filling", 0.15)
+    stitches = find_stitches(work, options)
     if np.count_nonzero(mask) < SMALL_JOB * mask.size:
         work.prepare_to_save(delivery)
-    stitches = find_stitches(work, options)
     preview = Preview(work.eyes[0].pixels, mask, work.sphere, stitches[0].places) if sheet else None
     mask = mend_stitches(work, stitches, options, mask, result)
     if filled := int(np.count_nonzero(mask)):

@@ -7,6 +7,7 @@ import numpy as np
 
 from pano_cli.jobs.inpaint.cutting import Cutting
 from pano_cli.jobs.inpaint.guide import Guide, guide_of
+from pano_cli.jobs.inpaint.holes import THIN
 from pano_cli.jobs.inpaint.levels import Level
 from pano_cli.jobs.inpaint.pasting import paste_guide, paste_patches
 from pano_cli.jobs.inpaint.patches import SIZE, Field, any_in_patch
@@ -20,7 +21,6 @@ from pano_cli.sphere.charts import Chart
 from pano_cli.sphere.resample import resize
 
 THICKNESS = 64  # pixels; the generator and the quilt work where a hole is about this thick
-LEAST_HELD = 70  # pixels of thickness
 GENERATOR_PIXELS = 352 * 352
 MOST_HALVINGS = 5  # a view's sides are multiples of 32
 SEARCHED_PIXELS = 12_000  # in the hole; at finer levels patches are only enlarged, unless a pattern must line up
@@ -49,8 +49,8 @@ def fill(cut: Cutting, wanted: np.ndarray, model: Model | None, generator_only: 
     top = levels[-1]
     guide = guide_of(levels[0], top, model, plain=generator_only)
     paste_guide(cut, guide, top)
-    # An exact repeat has the lines, and all else too. Across a thin hole the generator is the better judge of them.
-    if (guide.repeats or thickness < LEAST_HELD) and not foreign:
+    # An exact repeat has the lines, and all else too.
+    if (guide.repeats or thickness * cut.zoom < THIN) and not foreign:
         structure = None
         for level in levels:
             level.hold[:] = 0

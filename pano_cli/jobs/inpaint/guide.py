@@ -32,9 +32,12 @@ class Guide:
 
 def guide_of(full: Level, small: Level, model: Model | None, plain: bool) -> Guide:
     missing = small.missing
-    is_speck, made = np.count_nonzero(missing) <= SPECK, _completed(small, model, 1)
-    if not (plain or is_speck):
-        made = (made + _completed(small, model, -1)) / 2  # errs less than either
+    lines = as_input(small.rgb, missing, small.hold) if model and model.takes_lines and small.hold.any() else None
+    gaps = missing & (small.hold < 128) if lines is None else missing  # without that input, lines are known pixels
+    is_speck, made = np.count_nonzero(missing) <= SPECK, _generate(small.rgb, gaps, model, lines)
+    if not (plain or is_speck):  # the mean of both ways round errs less than either
+        mirrored = _generate(small.rgb[:, ::-1], gaps[:, ::-1], model, None if lines is None else lines[:, ::-1])
+        made = (made + mirrored[:, ::-1]) / 2
     colour = np.where(missing[..., None], made, small.rgb).astype(np.float32)
     if plain:
         return Guide(colour, np.empty(0))
@@ -44,14 +47,6 @@ def guide_of(full: Level, small: Level, model: Model | None, plain: bool) -> Gui
     # The generator's fill is smooth, and alone would attract smooth patches. So it completes a map of texture too.
     texture = _generate(texture_map(full.rgb, full.missing, colour, missing), missing, None if is_speck else model)
     return Guide(colour, texture[..., :2], repeats)
-
-
-def _completed(level: Level, model: Model | None, way: int) -> np.ndarray:
-    """With a `way` of -1, the generator sees the level mirrored."""
-    rgb, missing, hold = (maps[:, ::way] for maps in (level.rgb, level.missing, level.hold))
-    if not (model and model.takes_lines and hold.any()):  # to any other, the lines are known pixels
-        return _generate(rgb, missing & (hold < 128), model)[:, ::way]
-    return _generate(rgb, missing, model, as_input(rgb, missing, hold))[:, ::way]
 
 
 def _generate(rgb: np.ndarray, missing: np.ndarray, model: Model | None, lines: np.ndarray | None = None) -> np.ndarray:

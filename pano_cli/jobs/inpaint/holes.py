@@ -16,8 +16,9 @@ from pano_cli.sphere.rotation import Aim, unit
 
 CELLS_ACROSS = 1024
 WIDEST = math.radians(80)  # radius of a piece
-# A piece is cut if its radius is over both figures of a pair: in pixels, and in its own half-thicknesses.
-TOO_LONG = (320, 4), (90, 10)
+# A piece is cut if its radius is over both figures of a pair: in pixels, and in its own thicknesses.
+TOO_LONG = (320, 1.57), (90, 3.93)
+THIN = 70  # pixels; across less, no line has room to bend, and the generator judges them better than a sketch
 
 
 @dataclass
@@ -48,6 +49,11 @@ class Hole:
     def area(self) -> float:
         """In steradians, roughly: cells shrink toward the poles."""
         return float(np.hypot(self.rays[0], self.rays[2]).sum()) * (self.cell / self.chart.density) ** 2
+
+    @property
+    def thickness(self) -> float:
+        """In pixels, were it an ellipse."""
+        return 2 / math.pi * self.area / self.radius * self.chart.density
 
     def part(self, chosen: np.ndarray) -> "Hole":
         return Hole(self.chart, self.cell, self.rows[chosen], self.columns[chosen])
@@ -84,8 +90,8 @@ def find_holes(mask: np.ndarray, chart: Equirect) -> list[Hole]:
 
 def pieces_of(hole: Hole) -> list[Hole]:
     """Halved along its length until one view can show each piece with its surroundings."""
-    length, slenderness = hole.radius * hole.chart.density, 4 * hole.radius**2 / max(hole.area, 1e-12)
-    slender = any(length > pixels and slenderness > ratio for pixels, ratio in TOO_LONG)
+    length = hole.radius * hole.chart.density
+    slender = any(length > max(pixels, ratio * hole.thickness) for pixels, ratio in TOO_LONG)
     if len(hole.rows) < 2 or not (slender or hole.radius > WIDEST):
         return [hole]
     along = np.linalg.eigh(np.cov(hole.rays))[1][:, -1] @ hole.rays

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from pano_cli.jobs.inpaint.arms import HALF_WIDTH, SHORTEST, Arm, Surroundings
+from pano_cli.jobs.inpaint.arms import CORE, HALF_WIDTH, SHORTEST, Arm, Surroundings
 from pano_cli.pixels.filters import pool
 from pano_cli.pixels.segments import normal, sample
 
@@ -86,9 +86,9 @@ def _may_be_upright(arm: Arm, pole: np.ndarray) -> bool:
     return bool(abs((pole - arm.rim) @ normal(arm.inward)) < UPRIGHT * (pole - arm.rim) @ arm.inward)
 
 
-def _slopes(sections: np.ndarray, middle: int = HALF_WIDTH) -> np.ndarray:
+def _slopes(sections: np.ndarray) -> np.ndarray:
     """The shape of an edge, whatever its light: [..., across, RGB]."""
-    return np.diff(sections[..., middle - 4 : middle + 5, :3], axis=-2)
+    return np.diff(sections[..., CORE, :3], axis=-2)
 
 
 def _share_a_side(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -135,7 +135,7 @@ def _emerging(arm: Arm, surroundings: Surroundings) -> Line | None:
         return None
     doubt = min(1 + round(arm.depth / arm.length), 5)  # pixels either way
     wide = surroundings.section(points, across, HALF_WIDTH + doubt)
-    own, theirs = _slopes(arm.section), np.stack([_slopes(wide, HALF_WIDTH + k) for k in range(2 * doubt + 1)])
+    own, theirs = _slopes(arm.section), np.stack([_slopes(wide[k:]) for k in range(2 * doubt + 1)])
     shared, energy = (theirs * own).sum((1, 2)), (own**2).sum()
     likeness = shared / np.sqrt((theirs**2).sum((1, 2)) * energy + 1e-6) * (shared > energy / 4)
     best = int(likeness.argmax())

@@ -10,6 +10,7 @@ RING = 16  # pixels of surroundings that must repeat
 BROAD = 1.2  # pixels; what is broader need not repeat, and would make any soft edge match itself slid along
 MOST_SHIFTS, SAME_SHIFT = 6, 4  # and the pixels within which two are one
 LEAST_OVERLAP = 0.5  # of the ring, and of the hole, that a shift must bring known pixels to
+SLID = 0.71, 0.87  # shares of a shift
 CERTAIN, USELESS = 0.12, 0.4  # mismatches, where 0 is an exact repeat and 1 is chance
 
 
@@ -28,13 +29,13 @@ def draw_repeats(colour: np.ndarray, missing: np.ndarray, zoom: int = 1) -> floa
         cv2.circle(mismatches, (x, y), SAME_SHIFT * zoom, [1], cv2.FILLED)
         back = np.array([[1, 0, width - x], [0, 1, height - y]], np.float32)
         moved, seen = (cv2.warpAffine(maps, back, (width, height)) for maps in (colour, known))
-        total += moved * (weight := seen * np.float32((max(least, 0) + 0.005) ** -3))[..., None]
+        change = moved - colour.astype(np.float32)
+        change -= smooth_fill(change, known * seen)  # the copy takes on the light round the hole
+        total += change * (weight := seen * np.float32((max(least, 0) + 0.005) ** -3))[..., None]
         weights += weight
         trust = np.maximum(trust, seen * min((USELESS - least) / (USELESS - CERTAIN), 1))
-    if trust.any():
-        change = total / (weights[..., None] + 1e-9) - colour
-        change -= smooth_fill(change, known * (weights > 0))  # the copy takes on the light round the hole
-        colour[missing] = quantise(colour + trust[..., None] * change, colour.dtype)[missing].clip(0, 255)
+    change = total * (trust / (weights + 1e-9))[..., None]
+    colour[missing] = quantise((colour + change)[missing].clip(0, 255), colour.dtype)
     return float(trust.max())
 
 
@@ -62,4 +63,10 @@ def _mismatches(colour: np.ndarray, seen: np.ndarray, hole: np.ndarray, zoom: in
     useful = (overlap(anywhere, ring) > LEAST_OVERLAP * ring.sum()) & (
         overlap(anywhere, gap) > LEAST_OVERLAP * gap.sum()
     )
+    # A lone line matches itself at any distance along it, and is no pattern.
+    nearer = (
+        cv2.warpAffine(mismatch, cv2.getRotationMatrix2D((width, height), 0, 1 / share), (2 * width, 2 * height))
+        for share in SLID
+    )
+    useful &= np.maximum(*nearer) > USELESS
     return np.where(useful, mismatch, 1).astype(np.float32)

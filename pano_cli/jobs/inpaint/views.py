@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pano_cli.jobs.inpaint.holes import Hole, pieces_of, shares_of
+from pano_cli.jobs.inpaint.holes import THIN, Hole, pieces_of, shares_of
 from pano_cli.sphere.atlases import cube, tangent
 from pano_cli.sphere.charts import Chart, Equirect, Lens, Perspective, Shifted, Stereographic
 from pano_cli.sphere.rotation import Aim
@@ -17,7 +17,7 @@ PERSPECTIVE_UP_TO = math.radians(42)  # a hole's radius; beyond it the surroundi
 PERSPECTIVE_REACH = math.tan(math.radians(55))
 STEREOGRAPHIC_REACH = 2 * math.tan(math.radians(115 / 2))
 FACE_MARGIN = 1.25  # a face or tile is widened by this, so that it sees into its neighbours
-STRIP_RADIUS, STRIP_PITCH, STRIP_THICKNESS = math.radians(15), 55, 70  # the last two in degrees and pixels
+STRIP_RADIUS, STRIP_PITCH = math.radians(15), 55  # the second in degrees
 MULTIPLE = 32
 FLAT_SPAN = 1 / 16  # of a turn
 
@@ -42,13 +42,8 @@ def views_of(holes: list[Hole], via: str) -> Iterator[tuple[Hole, Chart]]:
 
 
 def _is_strip(hole: Hole, piece: Hole) -> bool:
-    """Across a long, thin hole no line has room to bend, so away from the poles it is spared resampling."""
-    return hole.radius > STRIP_RADIUS and abs(piece.aim.pitch) < STRIP_PITCH and _thickness(piece) < STRIP_THICKNESS
-
-
-def _thickness(hole: Hole) -> float:
-    """In pixels, were it an ellipse."""
-    return 2 / math.pi * hole.area / hole.radius * hole.chart.density
+    """Away from the poles, a long, thin hole is spared resampling."""
+    return hole.radius > STRIP_RADIUS and abs(piece.aim.pitch) < STRIP_PITCH and piece.thickness < THIN
 
 
 def _rounded(pixels: float) -> int:
@@ -58,7 +53,7 @@ def _rounded(pixels: float) -> int:
 def _margin(hole: Hole) -> float:
     """In pixels: about as much as the hole is thick."""
     least = min(LEAST_MARGIN, 16 + 2 * hole.radius * hole.chart.density)
-    return max(least, MARGIN * _thickness(hole))
+    return max(least, MARGIN * hole.thickness)
 
 
 def _view_of(hole: Hole) -> Lens:

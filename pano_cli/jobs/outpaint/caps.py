@@ -105,7 +105,7 @@ def build_cap(forecast: Forecast, band: Band, layout: Layout, sign: int, rng: np
     cloud = np.percentile(np.abs(forecast.colour - blur_where(forecast.colour, clean, GLARE_DETAIL))[clean], 80)
     sunny, cloudless = sign > 0 and forecast.sky_colour is not None, sign > 0 and cloud < FAINTEST_CLOUD
     if sunny and cloudless:
-        return Cap(chart, base, [], np.zeros_like(base), partial(film_grain, rng=rng))
+        return Cap(chart, base, [], np.zeros_like(base), partial(film_grain, yaw=0, rng=rng))
     if run:
         return Cap(chart, base, run, np.zeros_like(base), None, _sample_of(clean))
     surface = _Surface(forecast.colour, clean, sign, GLARE_DETAIL if sunny or cloudless else DETAIL, leafy)
@@ -116,7 +116,7 @@ def build_cap(forecast: Forecast, band: Band, layout: Layout, sign: int, rng: np
 
 def _pattern_for(layout: Layout, sign: int) -> Callable[..., np.ndarray]:
     if sign > 0:
-        return plaster if layout.indoors else cirrus
+        return plaster if layout.indoors else cirrus if layout.camera else film_grain
     return boards if layout.indoors else paving if layout.is_built else mottle
 
 

@@ -17,7 +17,7 @@ UPRIGHT_ODDS, FAINTEST_STROKES = 0.9, 7  # colour levels a pixel
 MARGIN, FAR_MARGIN = 4.3, 3
 SLIMMEST = 11  # margin included: posts and specks are not worth a repair
 WIDEST_LANDMARK, LEAST_RISE = 131, 10  # over the skyline beside it
-WIDEST_FOOT = 41  # a wider one passes for a low building, and its repair would not
+WIDEST_FOOT = 45  # a wider one passes for a low building, and its repair would not
 STEEP = 0.5  # of its width; what rises less is a hill or a roof
 RIVAL = 0.25  # of the largest landmark's area
 WIDEST_GLARE = 0.45  # of the photo
@@ -106,9 +106,10 @@ def landmarks_in(rgb: np.ndarray, sky: np.ndarray) -> np.ndarray:
 
 def feet_of(towers: np.ndarray, ground: np.ndarray) -> np.ndarray:
     """What lies below the skyline of slim towers, with a margin: down to the ground, or half as far as they rise."""
-    broad = cv2.morphologyEx(towers.max(0, keepdims=True).view(np.uint8), cv2.MORPH_OPEN, np.ones((1, WIDEST_FOOT)))
-    below = np.logical_or.accumulate(towers) & ~towers & (broad == 0)
-    feet = below & (below.cumsum(0) < towers.sum(0) / 2) & ~np.logical_or.accumulate(below & (ground > 0.5))
+    if not towers.any() or towers.sum() / towers.any(1).sum() > WIDEST_FOOT:
+        return np.zeros_like(towers)
+    below = np.logical_or.accumulate(towers) & ~towers
+    feet = below & (below.cumsum(0) < towers.sum(0).max() / 2) & ~np.logical_or.accumulate(below & (ground > 0.5))
     return distance_to(feet) < MARGIN
 
 

@@ -46,7 +46,7 @@ def mottle(chart: Chart, yaw: float, rng: np.random.Generator) -> np.ndarray:
     return 1 + MOTTLE * fractal(chart.height, chart.width, 0.25, rng)
 
 
-def film_grain(chart: Chart, rng: np.random.Generator) -> np.ndarray:
+def film_grain(chart: Chart, yaw: float, rng: np.random.Generator) -> np.ndarray:
     """Against banding in a smooth sky."""
     return 1 + FILM_GRAIN * rng.standard_normal((chart.height, chart.width), np.float32)
 
