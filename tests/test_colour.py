@@ -13,7 +13,7 @@ from pictures import error, load, panorama, photo, save, tags
 from PIL import Image, ImageCms, PngImagePlugin
 
 WHITE = 0.3127, 0.329
-SRGB, P3 = (0.64, 0.33, 0.3, 0.6, 0.15, 0.06), (0.68, 0.32, 0.265, 0.69, 0.15, 0.06)
+P3 = (0.68, 0.32, 0.265, 0.69, 0.15, 0.06)
 P3_TO_SRGB = np.array([[1.2249, -0.2249, 0], [-0.0421, 1.0421, 0], [-0.0196, -0.0786, 1.0982]])
 TRUTH = panorama(128)
 

@@ -4,7 +4,20 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
-from pictures import camera, contrast, degrees_between, directions, landscape, load, noise, photo, ray, real, save
+from pictures import (
+    camera,
+    contrast,
+    degrees_between,
+    directions,
+    error,
+    landscape,
+    load,
+    noise,
+    photo,
+    ray,
+    real,
+    save,
+)
 
 from pano_cli.jobs.outpaint.forecast import GRID
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
@@ -95,6 +108,19 @@ def test_a_tower_that_leaves_the_frame_goes_on_upright_and_ends(pano, pitch):
     brick, over = brick_in("out.png"), np.degrees(np.arctan(slopes)) - (27 + pitch)
     assert brick[(np.abs(yaws - 16) < 3) & (over > 0) & (over < 4.5)].mean() > 0.98
     assert not brick[(np.abs(yaws - 16) > 5) | (over > 12)].any()
+
+
+def test_a_photo_gives_one_sphere_however_its_alpha_is_stored_and_may_be_grey(pano):
+    rgb = with_brick(rays := camera(400, 300, 70), np.abs(bearings(rays)[0] - 16) < 4)
+    gap = (np.indices(rgb.shape[:2]).sum(0) < 120)[..., None]
+    pictures = {"rgb": rgb, "opaque": np.dstack([rgb, np.full_like(gap, 255, np.uint8)]), "grey": rgb[..., 2]}
+    pictures |= {f"over{under}": np.uint8(np.dstack([np.where(gap, under, rgb), 255 * ~gap])) for under in (0, 220)}
+    for name, pixels in pictures.items():
+        save(f"{name}.png", pixels)
+    pano("outpaint . --fov 70 --pitch 0 -o out")
+    assert np.array_equal(load("out/rgb.png"), load("out/opaque.png"))
+    assert error(load("out/over0.png"), load("out/over220.png")) < 0.5
+    assert load("out/grey.png")[86:88, 277:281].max() < 50  # the tower, over the frame
 
 
 def test_a_gable_that_leaves_the_frame_comes_to_its_point(pano):

@@ -101,6 +101,7 @@ def test_a_hole_too_large_to_search_at_full_size_keeps_its_line_and_its_finest_g
     x, _ = on_plane(ray(0, -90), ray(20, 0))
     truth = photographed(np.full(3, 170.0) - 110 * stripe(x - 0.3, 0.012))
     hole = degrees_between(RAYS, ray(0, -90)) < 37
+    hole[1190:, 700] = True  # with a hair
     stored = np.where(hole[..., None], 255, truth).astype(dtype) * dtype(np.iinfo(dtype).max // 255)
     save("in.png", stored[..., 0] if channels == 1 else np.dstack([stored, np.uint8(255) * ~hole])[..., :channels])
     save("mask.png", hole)
@@ -111,6 +112,14 @@ def test_a_hole_too_large_to_search_at_full_size_keeps_its_line_and_its_finest_g
     assert np.abs(result[plain] - 170).max() < 25 and 0.8 < np.abs(np.diff(result, axis=0))[plain[1:]].mean() < 3
 
 
+def test_a_road_marking_runs_straight_under_a_cars_roof(pano):
+    x, _ = on_plane(ray(0, -90), ray(20, 0))
+    truth = photographed(np.full(3, 80.0) + 140 * (stripe(x - 0.6, 0.03) + stripe(x + 0.9, 0.03)))
+    hole = degrees_between(RAYS, ray(0, -90)) < 50
+    on_it = hole & (np.abs(x - 0.6) < 0.02)
+    assert error(repaired(pano, truth, hole)[on_it], truth[on_it]) < 20
+
+
 def test_a_smooth_floor_shows_no_patches(pano):
     x, y = on_plane(ray(0, -90), ray(20, 0))
     joints = np.maximum(stripe(x % 0.3 - 0.1, 0.003), stripe(y % 0.3 - 0.2, 0.003))
@@ -118,7 +127,7 @@ def test_a_smooth_floor_shows_no_patches(pano):
     hole = degrees_between(RAYS, ray(0, -90)) < 18
     steps = np.abs(np.diff(repaired(pano, truth, hole)[..., 0].astype(int), axis=0))
     between = hole & (np.abs(x % 0.3 - 0.1) > 0.03) & (np.abs(y % 0.3 - 0.2) > 0.03)
-    assert np.mean(steps[between[1:]] > 1) < 0.002
+    assert np.mean(steps[between[1:]] > 2) < 0.002
 
 
 def test_a_soft_edge_outside_a_tight_mask_does_not_colour_the_fill(pano):

@@ -10,9 +10,9 @@ from pano_cli.sphere.resample import resize
 DARK = 24  # colour levels
 
 
-def _thumbnail(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
+def _thumbnail(pixels: np.ndarray, height: int) -> np.ndarray:
     stride = max(1, len(pixels) // (2 * height))
-    return cv2.resize(to_rgb8(viewable(pixels[::stride, ::stride])), (width, height), interpolation=cv2.INTER_AREA)
+    return cv2.resize(to_rgb8(viewable(pixels[::stride, ::stride])), (128, height), interpolation=cv2.INTER_AREA)
 
 
 def ends_step(pixels: np.ndarray) -> float | None:
@@ -29,7 +29,7 @@ def ends_step(pixels: np.ndarray) -> float | None:
 
 def has_two_circles(pixels: np.ndarray) -> bool:
     """Dark all round outside the two circles that fit its halves, and a picture just inside them."""
-    level = _thumbnail(pixels, 128, 64).max(2)
+    level = _thumbnail(pixels, 64).max(2)
     y, x = np.indices(level.shape)
     radii = np.hypot(x % 64 - 31.5, y - 31.5) / 32
     # Sorted by hand: the first call of np.percentile imports more than this whole test costs.
@@ -40,7 +40,7 @@ def has_two_circles(pixels: np.ndarray) -> bool:
 
 def has_two_eyes(pixels: np.ndarray) -> bool:
     """Its upper and lower halves show the same things, give or take a little parallax."""
-    grey = _thumbnail(pixels, 128, 128).mean(2, dtype=np.float32)
+    grey = _thumbnail(pixels, 128).mean(2, dtype=np.float32)
     upper, lower = (half - cv2.blur(half, (9, 9)) for half in np.vsplit(grey, 2))
     upper, lower = (half - half.mean(1, keepdims=True) for half in (upper, lower))  # level stripes prove nothing
     energy = float(np.linalg.norm(upper) * np.linalg.norm(lower)) + upper.size / 10

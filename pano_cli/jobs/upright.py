@@ -94,10 +94,9 @@ def _by_horizon(rgb: np.ndarray, turn: Aim, model: Model) -> tuple[Aim, float]:
 
 
 def _lines(rgb: np.ndarray, turn: Aim) -> Circles:
-    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
     views = [replace(LINE_VIEW, aim=turn.then(Aim(bearing))) for bearing in (0, 90, 180, 270)]
     return Circles.seen(
-        [(reproject(grey, SPHERE, view, "linear", antialias=False), view) for view in views], SHORTEST_LINE
+        [(reproject(rgb, SPHERE, view, "linear", antialias=False), view) for view in views], SHORTEST_LINE
     )
 
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from pano_cli.pixels.segments import find_segments
@@ -25,10 +26,9 @@ class Circles:
 
     @classmethod
     def seen(cls, views: list[tuple[np.ndarray, Chart]], shortest: float) -> "Circles":
-        """In some grey pictures. `shortest` is in degrees."""
-        tips = [
-            [unit(chart.rays(*points)) for points in find_segments(grey).transpose(1, 2, 0)] for grey, chart in views
-        ]
+        """In some RGB pictures. `shortest` is in degrees."""
+        found = ((find_segments(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)), chart) for rgb, chart in views)
+        tips = [[unit(chart.rays(*points)) for points in ends.transpose(1, 2, 0)] for ends, chart in found]
         starts, ends = np.concatenate(tips, 2)
         lengths = np.linalg.norm(normals := np.cross(starts, ends, axis=0), axis=0)
         long = lengths > math.radians(shortest)

@@ -10,6 +10,11 @@ def full_scale(dtype: np.dtype) -> float:
     return float(np.iinfo(dtype).max) if np.issubdtype(dtype, np.integer) else 1.0
 
 
+def byte_step(dtype: np.dtype) -> np.float32:
+    """One of a byte's 255 colour levels, on the scale of `dtype`."""
+    return np.float32(full_scale(dtype) / 255)
+
+
 def has_alpha(image: np.ndarray) -> bool:
     return image.shape[2] in (2, 4)
 

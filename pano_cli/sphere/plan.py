@@ -45,7 +45,7 @@ class Tile:
 
 
 def tiles_of(source: Atlas, target: Atlas, index: int, box: Box) -> list[Tile]:
-    """The plan for a box of one of the target's charts. Those that differ only in yaw share one, as a batch does."""
+    """The plan for a box of one of the target's charts. It is kept, and shared by charts that differ only in yaw."""
     erp, chart, planned = source.charts[0], target.charts[index], _plans(source, target)
     turns = len(target.charts) > 1 and isinstance(erp, Equirect) and erp.wraps and erp.aim == Aim()
     yaw = chart.aim.yaw * turns
@@ -58,6 +58,7 @@ def tiles_of(source: Atlas, target: Atlas, index: int, box: Box) -> list[Tile]:
 
 @lru_cache(maxsize=4)
 def _plans(source: Atlas, target: Atlas) -> dict[tuple[Chart, Box], list[Tile]]:
+    """A store for each pair, so that a batch plans only once."""
     return {}
 
 

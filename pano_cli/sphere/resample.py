@@ -101,6 +101,11 @@ def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
     return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA).reshape(shape)
 
 
+def coverage(mask: np.ndarray, width: int, height: int) -> np.ndarray:
+    """How much of each pixel a boolean mask covers at another size, from 0 to 255."""
+    return resize(mask.view(np.uint8) * np.uint8(255), width, height)
+
+
 class _Sampler:
     """Reads a source's charts, each continued correctly past its edges."""
 

@@ -4,18 +4,16 @@ import cv2
 import numpy as np
 
 from pano_cli.jobs.find.classes import CEILING, GROUND, SKY
-from pano_cli.jobs.find.scene import classify
+from pano_cli.jobs.find.scene import SPHERE, classify
 from pano_cli.jobs.outpaint.forecast import GRID
 from pano_cli.pixels.filters import local_contrast
 from pano_cli.runtime import load_model
 from pano_cli.sphere.resample import resize
 
-CLASSIFIED_WIDTH = 640
-
 
 def roles_of(panorama: np.ndarray) -> np.ndarray:
     """Bytes at the panorama's size: sky or ceiling and ground, as the shipped scene network sees them, and contrast."""
-    seen = cv2.resize(panorama, (CLASSIFIED_WIDTH, CLASSIFIED_WIDTH // 2))
+    seen = cv2.resize(panorama, (SPHERE.width, SPHERE.height))
     classes = classify(seen, None, load_model("scene", None, "cpu"), wraps=True)
     open_areas = np.dstack([classes[..., SKY] + classes[..., CEILING], classes[..., GROUND]])
     contrast = local_contrast(resize(panorama, GRID.width, GRID.height))

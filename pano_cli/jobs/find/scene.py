@@ -4,7 +4,9 @@ import cv2
 import numpy as np
 
 from pano_cli.runtime import Model
+from pano_cli.sphere.charts import Equirect
 
+SPHERE = Equirect.whole(640)  # that a whole panorama is classified on
 GUTTER = 32  # pixels; the network joins left to right, so a flat picture gets this much of nothing between them
 
 

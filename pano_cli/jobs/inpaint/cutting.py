@@ -2,6 +2,7 @@
 
 import math
 
+import cv2
 import numpy as np
 
 from pano_cli.jobs.inpaint.fringe import with_fringe
@@ -19,12 +20,12 @@ TILE = 256
 
 
 class Cutting:
-    """`small` and `unknown` are at 1/`zoom` of the view's size. `pixels` has its whole size, where drawn."""
+    """`pixels` has the view's size, where drawn. `small`, and the `unknown` parts of it, have 1/`zoom` of that."""
 
     def __init__(
         self, image: np.ndarray, known: np.ndarray, hidden: np.ndarray | None, chart: Chart, view: Chart
     ) -> None:
-        """`image` is black in its holes, where `known` is zero."""
+        """`image` is black in its holes, where `known` is zero. `hidden` pixels are neither copied nor filled."""
         self.chart, self.view = chart, view
         self.zoom = min(2 ** max(math.ceil(math.log(view.width * view.height / MOST_PIXELS, 4)), 0), MOST_ZOOM)
         self.small_view = view
@@ -32,6 +33,8 @@ class Cutting:
             self.image, self.small_view = np.ascontiguousarray(colour_of(image)), view.scaled(1 / self.zoom)
             chart = chart.scaled(1 / self.zoom)
             image, known = (resize(maps, chart.width, chart.height) for maps in (self.image, known))
+            known = cv2.threshold(known, KNOWN - 1, KNOWN, cv2.THRESH_BINARY)[1]  # or a hole's hairs would be lost
+            cv2.subtract(image, image, image, cv2.compare(known, np.zeros(1), cv2.CMP_EQ))
         self.small, self.unknown = _cut(image, known, hidden, chart, self.small_view)
         self.pixels, self.waiting = self.small, []
         if self.zoom > 1:

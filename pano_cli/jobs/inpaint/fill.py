@@ -54,7 +54,7 @@ def fill(cut: Cutting, wanted: np.ndarray, model: Model | None, generator_only: 
         structure = None
         for level in levels:
             level.hold[:] = 0
-    if not (generator_only or any_in_patch(top.missing, 2 * SIZE).all()):
+    if not (generator_only or any_in_patch(top.missing, SIZE + 3).all()):
         field, level, draft = _search(levels, guide, thickness, rng)
         paste_patches(cut, field, level, draft, guide, top.zoom)
     if structure and (foreign or not generator_only):

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from pano_cli.pixels.box import Box
-from pano_cli.pixels.channels import full_scale
+from pano_cli.pixels.channels import byte_step
 from pano_cli.pixels.filters import distance_to
 
 WIDEST = 4  # pixels
@@ -24,7 +24,7 @@ def with_fringe(pixels: np.ndarray, unknown: np.ndarray) -> np.ndarray:
     ]
     outward = np.argmax([away[at] for at in around], 0)
     further = tuple(np.array(around)[outward, :, np.arange(len(y))].T)
-    steps = np.abs(near[y, x].astype(np.float32) - near[further]).max(1) * (255 / full_scale(pixels.dtype))
+    steps = np.abs(near[y, x].astype(np.float32) - near[further]).max(1) / byte_step(pixels.dtype)
     rings = np.rint(away[y, x]).astype(int) - 1
     means = np.bincount(rings, steps, 2 * WIDEST) / np.maximum(np.bincount(rings, None, 2 * WIDEST), 1)
     steep = np.flatnonzero(means[:WIDEST] > STEEPER * means[WIDEST:].mean() + LEAST_STEP)

@@ -10,7 +10,7 @@ from pano_cli.jobs.inpaint.sketch import as_input
 from pano_cli.jobs.inpaint.texture import TEXTURE_SCALE, texture_map
 from pano_cli.pixels.filters import smooth_fill
 from pano_cli.runtime import Model
-from pano_cli.sphere.resample import resize
+from pano_cli.sphere.resample import coverage, resize
 
 SURE_REPEAT = 0.7
 SPECK = 400  # pixels; dust comes by the hundred, and one pass of the generator is enough for it
@@ -54,7 +54,7 @@ def _generate(rgb: np.ndarray, missing: np.ndarray, model: Model | None, lines: 
         return smooth_fill(rgb.astype(np.float32), ~missing)
     height, width = missing.shape
     if model.size:
-        mask = resize(missing.astype(np.float32), *model.size) > 0.01
+        mask = coverage(missing, *model.size) > 2
         made = resize(model(resize(rgb, *model.size), mask)["completed"], width, height)
         return np.where(missing[..., None], made, rgb).astype(np.float32)
     across, down = model.padded_size(width, height)

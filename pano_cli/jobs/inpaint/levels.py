@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pano_cli.pixels.channels import full_scale
+from pano_cli.pixels.channels import byte_step
 from pano_cli.pixels.filters import pool
 from pano_cli.sphere.resample import resize
 
@@ -30,4 +30,4 @@ class Level:
 
 def at_depth(rgb: np.ndarray, view: np.ndarray) -> np.ndarray:
     """Colours from 0 to 255, with the view's scale and channels."""
-    return rgb[..., : view.shape[2]] * np.float32(full_scale(view.dtype) / 255)
+    return rgb[..., : view.shape[2]] * byte_step(view.dtype)

@@ -33,7 +33,7 @@ def paste_patches(cut: Cutting, field: Field, level: Level, draft: np.ndarray, g
     cut.draw(field.touched())
     (box, covered), zoom = field.extent(), level.zoom * cut.zoom
     view, missing = cut.pixels[box.scaled(zoom).slices], cut.unknown_in(box.scaled(zoom))
-    pixels = field.vote(cut.pixels, zoom, at_depth(field.shifts(draft), view), FADE_SHARPNESS)
+    pixels = field.vote(cut.pixels, at_depth(field.shifts(draft), view), zoom, FADE_SHARPNESS)
     small = resize(pixels, box.width, box.height)
     guess, scale = at_depth(resize(guide.colour, *level.size)[box.slices], view), top_zoom / level.zoom
     toned = small + blur_where(guess - small, covered, GUIDE_BLUR * scale)

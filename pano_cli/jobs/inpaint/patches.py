@@ -96,9 +96,7 @@ class Field:
         corners[tuple(np.vstack([self.corners, self.sources]).T)] = 1
         return cv2.dilate(corners, np.ones((SIZE, SIZE), np.uint8), anchor=(SIZE - 1, SIZE - 1)).view(bool)
 
-    def vote(
-        self, image: np.ndarray, zoom: int = 1, shifts: np.ndarray | None = None, sharpness: int = 2
-    ) -> np.ndarray:
+    def vote(self, image: np.ndarray, shifts: np.ndarray, zoom: int = 1, sharpness: int = 2) -> np.ndarray:
         """The sources, cross-faded over the extent, from an image `zoom` times the field's size.
 
         A patch is spans×spans cells of step×step pixels. Within one pass no two patches write to the same cell, so a
@@ -115,8 +113,7 @@ class Field:
         for first, down, across in product(range(0, len(cells), at_once), range(spans), range(spans)):
             some, window = slice(first, first + at_once), np.outer(taper[down], taper[across])  # [y, x]
             parts = _patches(image, self.sources[some] * zoom + (down * step, across * step), step).astype(np.float32)
-            if shifts is not None:
-                parts += np.tile(shifts[some], step * step)
+            parts += np.tile(shifts[some], step * step)
             parts *= window.repeat(channels)  # [patch, y·x·channel]
             sums[cells[some, 0] + down, :, cells[some, 1] + across] += parts.reshape(-1, step, step * channels)
             weights[cells[some, 0] + down, :, cells[some, 1] + across] += window
@@ -131,7 +128,7 @@ class Field:
     def paint(self, image: np.ndarray, missing: np.ndarray) -> None:
         """Redraw the hole from the sources, each keeping most of the mean colour that its place has now."""
         box, covered = self.extent()
-        pixels = quantise(self.vote(image, shifts=ADAPT * self.shifts(image)), image.dtype)
+        pixels = quantise(self.vote(image, ADAPT * self.shifts(image)), image.dtype)
         cv2.copyTo(pixels, (covered & missing[box.slices]).view(np.uint8), image[box.slices])
 
     def _neighbours(self, side: tuple[int, int], leap: int) -> np.ndarray:

@@ -3,33 +3,36 @@
 import math
 from collections.abc import Iterator
 
-import cv2
 import numpy as np
 
 from pano_cli.jobs.inpaint.holes import Hole
 from pano_cli.jobs.inpaint.repeats import least_mismatch
-from pano_cli.jobs.inpaint.views import view_facing
+from pano_cli.jobs.inpaint.views import PERSPECTIVE_UP_TO, STEEP_UP_TO, steep_view_of, view_facing
 from pano_cli.jobs.vanishing import BEARINGS, Circles
 from pano_cli.pixels.channels import to_rgb8
 from pano_cli.pixels.filters import dilate
 from pano_cli.sphere.charts import Chart
-from pano_cli.sphere.resample import reproject, resize
+from pano_cli.sphere.resample import coverage, reproject, resize
 from pano_cli.sphere.rotation import Aim
 
 SMALLEST = 16  # pixels of radius
 LEAST_SLANT, MOST_SLANT = 3, 72  # degrees from a plane's normal: of the hole's middle, and of its far side
 LINE_SIDE, TRIAL_SIDE = 320, 192  # pixels
+LONG_LINE, RULED = 6, 0.8  # degrees; and the radians of such line that paving has and grass lacks
 REPEATS = 0.3  # a mismatch; see `repeats`
 
 
 def square_on(hole: Hole, view: Chart, pixels: np.ndarray, unknown: np.ndarray) -> Chart | None:
-    """A view of the hole's plane, if its surroundings repeat there, and better than they do in `view`."""
+    """A view of the hole's plane, if its surroundings repeat better there, or have lines that `view` bends."""
     if hole.radius * hole.chart.density < SMALLEST:
         return None
     small = view.scaled(min(1, LINE_SIDE / math.sqrt(view.width * view.height)))
     rgb = resize(to_rgb8(pixels), small.width, small.height)
-    hidden = resize(unknown.view(np.uint8) * np.uint8(255), small.width, small.height) > 0
+    hidden = coverage(unknown, small.width, small.height) > 0
     known = (~dilate(hidden, 1)).view(np.uint8)
+
+    if PERSPECTIVE_UP_TO < hole.radius < STEEP_UP_TO:
+        return _if_ruled(steep_view_of(hole), rgb, small)
 
     def mismatch(chart: Chart) -> float:
         trial = chart.scaled(min(1, TRIAL_SIDE / math.sqrt(chart.width * chart.height)))
@@ -37,7 +40,7 @@ def square_on(hole: Hole, view: Chart, pixels: np.ndarray, unknown: np.ndarray) 
         gap = reproject(1 - known, small, trial, "nearest").view(bool)
         return least_mismatch(reproject(rgb, small, trial, "linear"), seen, gap)
 
-    circles = Circles.seen([(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), small)], shortest=1)
+    circles = Circles.seen([(rgb, small)], shortest=1)
     views = [view_facing(hole, normal) for normal in _normals(hole, circles)]
     scores = [mismatch(chart) for chart in views]
     if views and min(scores) < REPEATS and min(scores) < mismatch(view):
@@ -45,10 +48,17 @@ def square_on(hole: Hole, view: Chart, pixels: np.ndarray, unknown: np.ndarray) 
     return None
 
 
+def _if_ruled(view: Chart, rgb: np.ndarray, seen_in: Chart) -> Chart | None:
+    """The view, if it shows long, level and parallel lines."""
+    trial = view.scaled(LINE_SIDE / math.sqrt(view.width * view.height))
+    circles = Circles.seen([(reproject(rgb, seen_in, trial, "linear"), trial)], LONG_LINE)
+    return view if circles.level_support().max() > RULED else None
+
+
 def _normals(hole: Hole, circles: Circles) -> Iterator[Aim]:
     """Of the floor or ceiling, and of the wall that the level lines run along."""
     wall = BEARINGS[circles.level_support().argmax()]
     for normal in Aim(hole.aim.yaw, math.copysign(90, hole.aim.pitch)), Aim(wall + 90), Aim(wall - 90):
-        slant = math.degrees(math.acos(np.clip(normal.forward @ hole.aim.forward, -1, 1)))
+        slant = normal.degrees_from(hole.aim)
         if LEAST_SLANT < slant < MOST_SLANT - math.degrees(hole.radius):
             yield normal

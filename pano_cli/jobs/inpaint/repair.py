@@ -35,7 +35,7 @@ def inpaint(
     seed: int = 0,
     progress: Callable[[float], None] = lambda share: None,
 ) -> None:
-    """Fill `image` in place where the boolean `mask` is true. No other pixel changes.
+    """Fill `image` in place where the boolean `mask` is true. No other pixel changes; a failure leaves those black.
 
     `chart` is None for a flat photo. Without a model, a smooth fill guides the texture in the generator's place.
     """

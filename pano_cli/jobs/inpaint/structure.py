@@ -11,10 +11,10 @@ from pano_cli.jobs.inpaint.cutting import Cutting
 from pano_cli.jobs.inpaint.levels import Level, at_depth
 from pano_cli.jobs.inpaint.sketch import sketch_of
 from pano_cli.pixels.box import Box
-from pano_cli.pixels.channels import add_to, full_scale, quantise
+from pano_cli.pixels.channels import add_to, byte_step, quantise
 from pano_cli.pixels.filters import pool
 from pano_cli.runtime import Model
-from pano_cli.sphere.resample import resize
+from pano_cli.sphere.resample import coverage, resize
 
 THINNEST = 14  # pixels; across a thinner hole the generator sees the lines for itself
 MARGIN, MARGIN_SHARE = 110, 0.3  # in which lines are sought: pixels, or of the hole's thickness if that is more
@@ -41,7 +41,7 @@ class Structure:
         """Patches are placed to within a few pixels, which a line would show as kinks."""
         area = self.area.scaled(cut.zoom)
         part = cut.pixels[area.slices]
-        small = resize(part, *self.hold.shape[::-1]) * np.float32(255 / full_scale(part.dtype))
+        small = resize(part, *self.hold.shape[::-1]) / byte_step(part.dtype)
         change = resize(at_depth(self.correction(small), part), area.width, area.height)
         add_to(part, change, cut.unknown_in(area))
 
@@ -60,7 +60,7 @@ def made_by(model: Model, level: Level) -> Structure:
     """The view is shrunk to the model's size or padded to it, and never enlarged. Patches add only what is finer."""
     assert model.size
     width, height = (max(1, round(side * min(1, model.size[0] / max(level.size)))) for side in level.size)
-    missing = resize(level.missing.view(np.uint8) * np.uint8(255), width, height) > 0
+    missing = coverage(level.missing, width, height) > 0
     padding = (0, model.size[1] - height), (0, model.size[0] - width)
     rgb = np.pad(resize(level.rgb, width, height), (*padding, (0, 0)), "symmetric")
     made = model(rgb, np.pad(missing, padding, "symmetric"))["completed"][:height, :width]

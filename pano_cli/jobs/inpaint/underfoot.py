@@ -5,17 +5,16 @@ import math
 import numpy as np
 
 from pano_cli.jobs.find.classes import GROUND
-from pano_cli.jobs.find.scene import classify
+from pano_cli.jobs.find.scene import SPHERE, classify
 from pano_cli.jobs.inpaint.holes import Hole
 from pano_cli.pixels.channels import to_rgb8
 from pano_cli.pixels.filters import distance_to
 from pano_cli.runtime import load_model
-from pano_cli.sphere.charts import Chart, Equirect
+from pano_cli.sphere.charts import Chart
 from pano_cli.sphere.resample import reproject, resize
 
 LEAST_RADIUS, HIGHEST_PITCH = math.radians(38), -70
-SPHERE = Equirect.whole(640)
-AT_THE_RIM = 4  # pixels of that sphere; what stands there stays in sight, so that it can be given an end
+AT_THE_RIM = 4  # pixels of `SPHERE`; what stands there stays in sight, so that it can be given an end
 LEAST_GROUND = 0.15  # of the hole's area
 
 

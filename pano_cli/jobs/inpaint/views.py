@@ -15,6 +15,7 @@ LEAST_MARGIN = 56  # pixels of surroundings, for anything larger than a speck
 MARGIN = 0.9  # of a hole's thickness
 PERSPECTIVE_UP_TO = math.radians(42)  # a hole's radius; beyond it the surroundings would be stretched too far
 PERSPECTIVE_REACH = math.tan(math.radians(55))
+STEEP_UP_TO, STEEP_REACH = math.radians(55), math.tan(math.radians(69))
 STEREOGRAPHIC_REACH = 2 * math.tan(math.radians(115 / 2))
 FACE_MARGIN = 1.25  # a face or tile is widened by this, so that it sees into its neighbours
 STRIP_RADIUS, STRIP_PITCH = math.radians(15), 55  # the second in degrees
@@ -61,6 +62,11 @@ def _view_of(hole: Hole) -> Lens:
     density, narrow = hole.chart.density, hole.radius <= PERSPECTIVE_UP_TO
     probe = (Perspective if narrow else Stereographic)(2, 2, 90, aim=hole.aim)
     return _framing(hole, probe, density, PERSPECTIVE_REACH if narrow else STEREOGRAPHIC_REACH)
+
+
+def steep_view_of(hole: Hole) -> Lens:
+    """In perspective, though the hole is wide. Lines stay straight, but what is copied from afar is soft."""
+    return _framing(hole, Perspective(2, 2, 90, aim=hole.aim), hole.chart.density, STEEP_REACH)
 
 
 def view_facing(hole: Hole, normal: Aim) -> Lens:

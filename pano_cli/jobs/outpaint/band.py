@@ -81,9 +81,8 @@ class Band:
         overlap = min(WIDEST_OVERLAP, stride // 3 + 2)
         for start in np.flatnonzero(gaps & ~np.roll(gaps, 1)):
             length = int(np.argmin(np.roll(gaps, -start)))
-            edges = np.linspace(start, start + length, math.ceil(length / stride) + 1).round().astype(int).tolist()
-            edges[-1] += overlap
-            for left, right in pairwise(edges):
+            for left, right in divided(int(start), length, stride):
+                right += overlap * (right == start + length)
                 yield Box(0, left - overlap, GRID.height, right - left + overlap)
         if self.zoom < 0.5:  # and one stands behind the photo itself
             yield Box(0, (GRID.width - stride) // 2, GRID.height, stride)
@@ -166,6 +165,10 @@ class Band:
     def build(self, rng: np.random.Generator) -> None:
         for box in list(self.slots()):
             self.fill(box, rng)
+
+
+def divided(start: int, length: int, widest: int) -> Iterator[tuple[int, int]]:
+    return pairwise(np.linspace(start, start + length, math.ceil(length / widest) + 1).round().astype(int).tolist())
 
 
 def _mostly(ring: np.ndarray) -> np.ndarray:

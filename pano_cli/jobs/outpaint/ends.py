@@ -13,27 +13,29 @@ from pano_cli.pixels.channels import quantise
 from pano_cli.pixels.filters import dilate, local_contrast, parts_holding, smooth_fill
 from pano_cli.pixels.segments import find_segments
 from pano_cli.sphere.charts import Perspective, Shifted
-from pano_cli.sphere.resample import resize
+from pano_cli.sphere.resample import coverage, resize
 from pano_cli.sphere.rotation import Aim
 
-LEAST_SKY, STEEPEST = 0.03, 35  # of the photo; degrees of pitch, beyond which the zenith is too near
+LEAST_SKY, STEEPEST = 0.03, 68  # of the photo; the pitch of its top, beyond which the zenith is too near
 UNLIKE_SKY = 25  # colour levels
 CORNICE_SHADE = 0.7
 # In pixels of the classified view.
 LOWEST, HIGHEST = 16, 30  # that a thing goes on; between them, as far as it is wide
 SKY_ROUND = 16  # as wide as the collar, which would reflect the thing again
 SIDE_ROWS, STRAIGHT = 12, 1.0  # in which a side is measured, and how far a built one strays from a line
-CORNICE, RAGGED, FOOT = 1.2, 4, 8
+CORNICE, RAGGED = 1.2, 4  # the dark line along a built top, and how far a crown's edge wanders
+FOOT = 8  # below the horizon, where a reflected tower ends
 
 
 def carried_on(photo: Photo, rgb: np.ndarray, sky: np.ndarray) -> tuple[Photo, np.ndarray] | None:
-    """The photo in a taller frame, and where the new rows are solid; or None if nothing nears its top under open sky.
+    """The photo in a taller frame, and where the new rows are solid. That mask, `rgb` and `sky` share a small scale.
 
-    `rgb` is the photo's classified view, and the other maps are at that scale.
+    None if nothing nears the top under open sky, or if the photo is steep or partly transparent.
     """
     camera, is_sky = photo.chart, ~dilate(sky < OPEN_SKY, 2)
     assert isinstance(camera, Perspective)
-    if is_sky.mean() < LEAST_SKY or abs(camera.aim.pitch) > STEEPEST or photo.valid is not None:
+    is_steep = abs(camera.aim.pitch) + camera.span[1] / 2 > STEEPEST or abs(camera.aim.roll) > STEEPEST / 2
+    if is_sky.mean() < LEAST_SKY or is_steep or photo.valid is not None:
         return None
     # The network's outlines are coarser than a roof's, so colour settles them.
     unlike = np.abs(rgb - smooth_fill(rgb.astype(np.float32), is_sky)).max(2) > UNLIKE_SKY
@@ -55,7 +57,7 @@ def carried_on(photo: Photo, rgb: np.ndarray, sky: np.ndarray) -> tuple[Photo, n
     )
     thing = np.atleast_3d(thing) * np.where((depth < CORNICE * zoom) & (built == 1), CORNICE_SHADE, 1)[..., None]
     behind = smooth_fill(resize(photo.pixels, *sky.shape[::-1]).astype(np.float32), is_sky)
-    behind = resize(cv2.blur(behind[:1], (SKY_ROUND, 1)), camera.width, 1)
+    behind = resize(np.atleast_3d(cv2.blur(behind[:1], (SKY_ROUND, 1))), camera.width, 1)
     added = quantise(behind + (thing - behind) * (share := depth.clip(0, 1))[..., None], photo.pixels.dtype)
     covered = depth > 0
     covered[-1] |= np.interp(columns[-1] / zoom, range(len(heights)), is_near) > 0
@@ -71,17 +73,13 @@ def carried_aside(photo: Photo, towers: np.ndarray) -> Photo:
         return photo
     camera = photo.chart
     assert isinstance(camera, Perspective)
-    over_ground = (
-        np.arange(len(towers))[:, None]
-        < camera.resized(*towers.shape[::-1]).locate(Aim(camera.aim.yaw).forward[:, None])[1] + FOOT
-    )
-    left, right = (
-        resize((np.logical_or.accumulate(half) & over_ground).astype(np.float32), camera.width, camera.height) > 0.5
-        for half in cut
-    )
-    reach = int((left | right).any(0).sum())
+    horizon = camera.resized(*towers.shape[::-1]).locate(Aim(camera.aim.yaw).forward[:, None])[1]
+    standing = (np.logical_or.accumulate(half) & (np.arange(len(half))[:, None] < horizon + FOOT) for half in cut)
+    left, right = (coverage(half, camera.width, camera.height) > 127 for half in standing)
+    if not (reach := int((left | right).any(0).sum())):
+        return photo
     valid = np.ones_like(left) if photo.valid is None else photo.valid
-    valid = np.hstack([left[:, reach - 1 :: -1], valid, right[:, :reach]])
+    valid = np.hstack([(left & valid)[:, reach - 1 :: -1], valid, (right & valid[:, ::-1])[:, :reach]])
     wider = replace(
         camera, width=valid.shape[1], fov=camera.fov_for(valid.shape[1] / 2 / camera.least_density), aspect=None
     )
@@ -124,7 +122,7 @@ def _slant(half: np.ndarray) -> float | None:
 
 
 def _uprights(camera: Perspective, rise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For the pixels that far over the frame, the x of their upright lines at its top, and as far below that."""
+    """For each new pixel, the x of its upright line: at the frame's top, and as far below that as the pixel is over."""
     right, up, ahead = camera.aim.matrix[1].tolist()  # the zenith, in the camera's frame
     focal, middle = camera.least_density, (camera.width - 1) / 2
     x, share = np.arange(camera.width, dtype=np.float32) - middle, rise / (focal * up - ahead * camera.height / 2)

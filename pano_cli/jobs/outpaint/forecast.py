@@ -10,7 +10,7 @@ from pano_cli.jobs.outpaint.membrane import membrane
 from pano_cli.pixels.filters import blur_where, dilate, distance_to, local_contrast, smooth_fill
 from pano_cli.runtime import Model
 from pano_cli.sphere.charts import Equirect
-from pano_cli.sphere.resample import resize
+from pano_cli.sphere.resample import coverage, resize
 
 GRID = Equirect.whole(256)  # what pieces are chosen on
 RAYS = GRID.grid()
@@ -49,7 +49,7 @@ def is_leaf_coloured(colour: np.ndarray) -> np.ndarray:
 def generate(rgb: np.ndarray, known: np.ndarray, model: Model) -> dict[str, np.ndarray]:
     """The generator's outputs at its own size, from a sphere of any size."""
     size = model.size or (GRID.width, GRID.height)
-    return model(resize(rgb, *size), resize(known.astype(np.float32), *size) < 0.99)
+    return model(resize(rgb, *size), coverage(known, *size) < 253)
 
 
 def predict_forecast(rgb: np.ndarray, known: np.ndarray, classes: np.ndarray, model: Model | None) -> Forecast:
@@ -57,7 +57,7 @@ def predict_forecast(rgb: np.ndarray, known: np.ndarray, classes: np.ndarray, mo
     outputs = generate(rgb, known, model) if model else {}
     outputs = {name: resize(value, GRID.width, GRID.height) for name, value in outputs.items()}
     photo = resize(rgb, GRID.width, GRID.height).astype(np.float32)
-    known = resize(known.astype(np.float32), GRID.width, GRID.height) > 0.99
+    known = coverage(known, GRID.width, GRID.height) >= 253
     photo = smooth_fill(photo, known)
     colour = np.where(known[..., None], photo, outputs.get("completed", photo))
     contrast = local_contrast(photo)

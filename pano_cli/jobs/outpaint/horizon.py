@@ -13,7 +13,6 @@ from pano_cli.jobs.vanishing import Circles
 from pano_cli.pixels.channels import to_rgb8
 from pano_cli.runtime import Model, load_model
 from pano_cli.sphere.charts import Perspective
-from pano_cli.sphere.resample import resize
 from pano_cli.sphere.rotation import Aim, unit
 
 STEP, MOST_ROLL = 0.5, 15  # degrees
@@ -71,8 +70,7 @@ def _support(lines: Circles, pitches: np.ndarray, roll: float) -> np.ndarray:
 
 def _open_horizon(photo: Photo, device: str) -> Circles | None:
     """Where sky meets sea or plain in a straight line. A shore may have the stronger edge, and need not be level."""
-    chart = photo.chart.scaled(SKYLINE_SIDE / max(photo.chart.width, photo.chart.height))
-    rgb = to_rgb8(resize(photo.reduced(chart.density).pixels, chart.width, chart.height))
+    rgb, chart = photo.view(SKYLINE_SIDE)
     heights = classify(rgb, None, load_model("scene", None, device)).sum(0)  # [column, class]
     columns = np.flatnonzero((heights[:, UPRIGHT] < BARE) & (heights[:, [SKY, GROUND]].min(1) > BARE))
     if len(columns) < OPEN_SHARE * chart.width:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from pano_cli.jobs.outpaint.forecast import PITCHES, Forecast
@@ -34,7 +33,7 @@ class Layout:
     run: float | None = None  # the bearing of a road
     is_built: bool = False
     ground_from: float = 0  # degrees below the horizon at which the band ends, if it has to
-    eaves: Room | None = None  # a box round a partial panorama, whose top alone is used
+    eaves: Room | None = None  # where a ring of picture lacks its zenith; only its top is used
 
     @property
     def yaw(self) -> float:
@@ -55,17 +54,16 @@ class Layout:
 
 def _eaves(photos: Sequence[Photo], known: np.ndarray) -> Room | None:
     """Walls that ended at the rim of a missing zenith would draw a disc, so they go on to a square that fits in it."""
-    if not known.all(1).any() or known[0].any():
+    corner = min(PITCHES[int(np.median(known.argmax(0))), 0] + OVER_THE_RIM, 89)
+    if not known.all(1).any() or known[0].any() or corner <= 0:
         return None
-    pixels, sides = lay_out(photos, SPHERE)[0], cube(SPHERE.width // 4).charts[:4]
-    greys = (cv2.cvtColor(to_rgb8(reproject(pixels, SPHERE, side)), cv2.COLOR_RGB2GRAY) for side in sides)
-    yaw = squarest(Circles.seen(list(zip(greys, sides, strict=True)), SHORTEST_LINE))[0]
-    corner = math.radians(min(PITCHES[int(np.median(known.argmax(0))), 0] + OVER_THE_RIM, 89))
-    return Room(yaw, np.ones(4), math.sqrt(2) * math.tan(corner), False)
+    rgb, sides = to_rgb8(lay_out(photos, SPHERE)[0]), cube(SPHERE.width // 4).charts[:4]
+    yaw = squarest(Circles.seen([(reproject(rgb, SPHERE, side), side) for side in sides], SHORTEST_LINE))[0]
+    return Room(yaw, np.ones(4), math.sqrt(2) * math.tan(math.radians(corner)), False)
 
 
 def find_layout(photos: Sequence[Photo], forecast: Forecast, classes: np.ndarray) -> Layout:
-    """Boxes and roads are for a lone photo: several, or a partial panorama, leave less to make up."""
+    """Rooms, streets and roads are for a lone photo: several, or a partial panorama, leave less to make up."""
     # Even where the network sees neither, which of the two it would sooner believe tells indoors from outdoors.
     indoors = bool((forecast.ceiling - INDOOR_ODDS * forecast.sky)[PITCHES[:, 0] > 0].sum() > 0)
     red, green, blue = forecast.colour[forecast.known & (PITCHES > 0)].T
@@ -80,4 +78,4 @@ def find_layout(photos: Sequence[Photo], forecast: Forecast, classes: np.ndarray
     low = forecast.known & (PITCHES < -CROWD_FEET / 2)
     is_crowded = bool(forecast.subjects[low].sum() > CROWDED * low.sum())
     ground_from = FROM_HORIZON if run is not None else CROWD_FEET if is_crowded else 0
-    return Layout(indoors, camera, room, run, is_built or is_crowded, ground_from)
+    return Layout(indoors, camera, room, run, is_built or is_crowded, 0 if room else ground_from)

@@ -10,10 +10,12 @@ from pano_cli.jobs.outpaint.forecast import GRID
 from pano_cli.jobs.vanishing import Circles
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.channels import colour_of, has_alpha, quantise, to_depth, to_rgb8, transparent
+from pano_cli.pixels.filters import dilate, smooth_fill
 from pano_cli.sphere.charts import Chart, Equirect
-from pano_cli.sphere.resample import LIGHT, reproject, resize
+from pano_cli.sphere.resample import LIGHT, coverage, reproject, resize
 
 LINE_SIDE, SHORTEST_LINE = 480, 1.6  # pixels, and degrees
+WORTH_SHRINKING = 1.3
 BLACK = 0.02  # added before a log
 LEAST_OVERLAP = 30  # cells
 UNCHANGED, OVERLAPPING, ALONGSIDE = 0.02, 5, 0.3  # weights: of a gain of 1, and of two photos agreeing
@@ -36,19 +38,27 @@ class Photo:
     def reduced(self, density: float) -> "Photo":
         """Without alpha, and not much finer than `density`."""
         valid = self.valid
-        if has_alpha(self.pixels):
-            opaque = ~transparent(self.pixels)
+        if has_alpha(self.pixels) and not (opaque := ~transparent(self.pixels)).all():
             valid = opaque if valid is None else valid & opaque
         excess = self.chart.least_density / density
-        chart = self.chart.scaled(1 / excess) if excess > 1.3 else self.chart
+        chart = self.chart.scaled(1 / excess) if excess > WORTH_SHRINKING else self.chart
         pixels = resize(np.ascontiguousarray(colour_of(self.pixels)), chart.width, chart.height)
         if valid is not None and chart is not self.chart:
-            valid = resize(valid.view(np.uint8) * np.uint8(255), chart.width, chart.height) == 255
+            valid = coverage(valid, chart.width, chart.height) == 255
         return Photo(pixels, chart, valid)
 
+    def view(self, side: int) -> tuple[np.ndarray, Chart]:
+        """In 8-bit RGB with that long side, and smoothly filled where it is missing."""
+        chart = self.chart.scaled(side / max(self.chart.width, self.chart.height))
+        small = self.reduced(chart.least_density)
+        rgb = to_rgb8(resize(small.pixels, chart.width, chart.height))
+        if small.valid is not None:
+            known = ~dilate(coverage(small.valid, chart.width, chart.height) < 255, 1)
+            rgb = quantise(smooth_fill(rgb.astype(np.float32), known), rgb.dtype)
+        return rgb, chart
+
     def lines(self) -> Circles:
-        small = self.reduced(self.chart.least_density * min(1, LINE_SIDE / max(self.chart.width, self.chart.height)))
-        return Circles.seen([(cv2.cvtColor(to_rgb8(small.pixels), cv2.COLOR_RGB2GRAY), small.chart)], SHORTEST_LINE)
+        return Circles.seen([self.view(min(LINE_SIDE, max(self.pixels.shape)))], SHORTEST_LINE)
 
     def drawn_on(self, target: Chart) -> np.ndarray:
         interp = LIGHT if self.pixels.dtype == np.float32 else "cubic"

@@ -18,7 +18,7 @@ from pano_cli.jobs.outpaint.mosaic import Photo, bounds, either_side, evenly_exp
 from pano_cli.jobs.outpaint.plate import classes_on, clean_plate
 from pano_cli.jobs.outpaint.render import LEAST_FINENESS, meet_the_sky, render
 from pano_cli.jobs.outpaint.walls import Walls
-from pano_cli.pixels.channels import alike, full_scale, quantise, to_rgb8
+from pano_cli.pixels.channels import alike, byte_step, quantise, to_rgb8
 from pano_cli.pixels.light import LightCurve
 from pano_cli.runtime import Model, load_model
 from pano_cli.sphere.charts import Equirect, Perspective
@@ -93,7 +93,7 @@ def _surroundings(photos: list[Photo], model: Model | None, sphere: Equirect, se
     size = Equirect.whole(max(model.size[0], GRID.width)) if model and model.size else GRID
     if plain and model:
         pixels, known = lay_out(photos, size)
-        made = generate(to_rgb8(pixels), known, model)["completed"] * (full_scale(dtype) / 255)
+        made = generate(to_rgb8(pixels), known, model)["completed"] * byte_step(dtype)
         return quantise(reproject(made, Equirect(*made.shape[1::-1]), sphere), dtype)[..., :channels]
     device, rng = model.device if model else "cpu", np.random.default_rng(seed)
     cleaned = [clean_plate(photo, device, seed) for photo in photos]

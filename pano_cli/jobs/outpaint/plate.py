@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from pano_cli.jobs.find.classes import CLASSES, GROUND, SKY, SUBJECT, SURFACES, UPRIGHT
-from pano_cli.jobs.find.scene import classify
+from pano_cli.jobs.find.scene import SPHERE, classify
 from pano_cli.jobs.inpaint import inpaint
 from pano_cli.jobs.inpaint.specks import fill_thin
 from pano_cli.jobs.outpaint.ends import carried_aside, carried_on
@@ -29,14 +29,13 @@ from pano_cli.pixels.channels import quantise, to_rgb8
 from pano_cli.pixels.filters import dilate, parts_holding, smooth_fill
 from pano_cli.runtime import load_model
 from pano_cli.sphere.charts import Chart, Equirect, Perspective
-from pano_cli.sphere.resample import reproject, resize
+from pano_cli.sphere.resample import coverage, reproject, resize
 
 SIDES = 288, 160, 576  # that a photo is classified at: a near subject is known when whole, and a far one close up
-SPHERE = Equirect.whole(640)
 
 
 class Plate(NamedTuple):
-    whole: Photo  # the photo itself, with whatever leaves its frame carried on
+    whole: Photo  # with whatever leaves its frame carried on, so it may be wider than `clean`
     clean: Photo
     classes: np.ndarray  # on `chart`. The subject channel keeps where the subjects were
     chart: Chart
@@ -45,7 +44,7 @@ class Plate(NamedTuple):
 def clean_plate(photo: Photo, device: str, seed: int) -> Plate:
     if isinstance(photo.chart, Perspective):
         return _without_subjects(photo, device, seed)
-    pixels, known = lay_out([photo], SPHERE)  # a partial panorama has room to copy from beside its subjects
+    pixels, known = lay_out([photo], SPHERE)  # its subjects stay, since it has enough else to copy from
     return Plate(photo, photo, classify(to_rgb8(pixels), known, load_model("scene", None, device), wraps=True), SPHERE)
 
 
@@ -58,23 +57,18 @@ def classes_on(plates: Sequence[Plate], grid: Equirect) -> np.ndarray:
     return classes
 
 
-def _view(photo: Photo, side: int) -> np.ndarray:
-    chart = photo.chart.scaled(side / max(photo.chart.width, photo.chart.height))
-    return to_rgb8(resize(photo.pixels, chart.width, chart.height))
-
-
 def _paint_sky(pixels: np.ndarray, area: np.ndarray, sky: np.ndarray) -> None:
     """In place, from the sky alone: a repair would bring in pieces of roof. Both masks are small."""
     size = pixels.shape[1::-1]
     colours = smooth_fill(resize(pixels, *area.shape[::-1]).astype(np.float32), sky)
     colours = resize(quantise(colours, pixels.dtype), *size)
-    cv2.copyTo(colours, (cv2.resize(area * np.uint8(255), size) > 127).view(np.uint8), pixels)
+    cv2.copyTo(colours, (coverage(area, *size) > 127).view(np.uint8), pixels)
 
 
 def _remove(pixels: np.ndarray, removed: np.ndarray, hidden: np.ndarray | None, device: str, seed: int) -> None:
     """In place. `removed` is small. Its slim parts get a quick fill, since a crowd has dozens of them."""
     broad = parts_holding(removed, without_slim_parts(removed))
-    slim, missing = (cv2.resize(m * np.uint8(255), pixels.shape[1::-1]) > 127 for m in (removed & ~broad, broad))
+    slim, missing = (coverage(m, *pixels.shape[1::-1]) > 127 for m in (removed & ~broad, broad))
     missing = missing if hidden is None else missing | hidden
     fill_thin(pixels, slim, slim | missing, wraps=False)
     if broad.any() and not missing.all():
@@ -82,7 +76,7 @@ def _remove(pixels: np.ndarray, removed: np.ndarray, hidden: np.ndarray | None, 
 
 
 def _without_subjects(photo: Photo, device: str, seed: int) -> Plate:
-    views, model = [_view(photo, side) for side in SIDES], load_model("scene", None, device)
+    views, model = [photo.view(side)[0] for side in SIDES], load_model("scene", None, device)
     view, whole, hidden = views[0], photo, None if photo.valid is None else ~photo.valid
     near, far, fine = (cv2.resize(classify(rgb, None, model), view.shape[1::-1]) for rgb in views)
     if taller := carried_on(photo, view, open_sky(view, near[..., SKY])):

@@ -17,7 +17,7 @@ from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
 from pano_cli.jobs.outpaint.piece import Piece
 from pano_cli.jobs.outpaint.walls import Walls
 from pano_cli.pixels.box import Box
-from pano_cli.pixels.channels import full_scale, with_colour
+from pano_cli.pixels.channels import byte_step, full_scale, with_colour
 from pano_cli.pixels.filters import blur_where, dilate, distance_to, nearest_true, sharpen, smooth_fill
 from pano_cli.sphere.resample import reproject, resize
 
@@ -54,7 +54,7 @@ class Texture:
         self.enlargement = width / GRID.width / self.finest  # from the photo to the finished panorama
         pixels, known = lay_out(photos, GRID.crop(*self.box.rectangle).scaled(self.finest))
         # Whole numbers are faster, but only bytes have all the operations that painting needs.
-        self.levels_per_byte = np.float32(full_scale(pixels.dtype) / 255)
+        self.levels_per_byte = byte_step(pixels.dtype)
         pixels = with_colour(pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32))
         self.depth = cv2.CV_8U if pixels.dtype == np.uint8 else cv2.CV_32F
         filled = reflect_outward(pixels, known, reach * self.finest)

@@ -86,17 +86,15 @@ def find_room(lines: Circles, classes: np.ndarray, known: np.ndarray, is_street:
 
     costs = misclassed(classes[..., GROUND], -1, 1) + UNUSUAL * (np.log(choices / USUAL_DISTANCE) ** 2).sum(1)
     costs += STRAY_LINE * _lines_toward(lines, yaw, upright)[walls % 2, columns].sum(1)
-    tops = [
-        0 * costs
-        if is_street
-        else misclassed(classes[..., CEILING], 1, top) + UNUSUAL * math.log(top / USUAL_CEILING) ** 2
-        for top in CEILINGS
-    ]
-    top, best = np.unravel_index(np.argmin(costs + np.array(tops)), (len(CEILINGS), len(choices)))
-    distances = choices[best].astype(float)
     if not is_street:
+        tops = [
+            misclassed(classes[..., CEILING], 1, top) + UNUSUAL * math.log(top / USUAL_CEILING) ** 2 for top in CEILINGS
+        ]
+        top, best = np.unravel_index(np.argmin(costs + np.array(tops)), (len(CEILINGS), len(choices)))
+        distances = choices[best].astype(float)
         distances[2] = max(BEHIND, distances[0] / 2)
         return Room(yaw, distances, float(CEILINGS[top]), False)
+    distances = choices[best := costs.argmin()].astype(float)
     beside = (walls[best] % 2 == 1) & (distances[walls[best]] < STREET_WALL)
     distances[2] = distances[0]
     return Room(yaw, distances, STREET_EAVES, True) if beside.mean() > STREET_SHARE else None

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
-from pano_cli.jobs.outpaint.band import COLOUR, MOVES, NARROWEST_SLOT, USES, Band, Offer
+from pano_cli.jobs.outpaint.band import COLOUR, MOVES, NARROWEST_SLOT, USES, Band, Offer, divided
 from pano_cli.jobs.outpaint.forecast import GRID, LEAFY, MOSTLY_LEAVES, RAYS, Forecast, is_leaf_coloured
 from pano_cli.jobs.outpaint.membrane import membrane
 from pano_cli.jobs.outpaint.piece import draw_cells
@@ -47,10 +46,9 @@ class Walls(Band):
         for run in np.split(gaps, np.flatnonzero(np.diff(self.walls[gaps % GRID.width])) + 1):
             shown = self._shown(self.walls[run[0] % GRID.width]).sum()  # a street's side has only itself to copy
             widest = (
-                np.clip(shown - OVERLAP, NARROWEST_SLOT, WIDEST_SLOT) if self.room.is_street and shown else WIDEST_SLOT
+                min(max(shown - OVERLAP, NARROWEST_SLOT), WIDEST_SLOT) if self.room.is_street and shown else WIDEST_SLOT
             )
-            edges = np.linspace(run[0], run[-1] + 1, math.ceil(len(run) / widest) + 1).round().astype(int).tolist()
-            for left, right in pairwise(edges):
+            for left, right in divided(run[0], len(run), widest):
                 yield Box(0, left - OVERLAP, GRID.height, right - left + 2 * OVERLAP)
 
     def offers(self, box: Box, rng: np.random.Generator) -> Iterator[Offer]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pano_cli.jobs.stitch import matching
 from pano_cli.jobs.stitch.realign import realigned, straightened
-from pano_cli.pixels.channels import colour_of, full_scale, quantise
+from pano_cli.pixels.channels import byte_step, colour_of, quantise
 from pano_cli.sphere.charts import Chart, Equirect, Stereographic
 from pano_cli.sphere.resample import reproject, resize
 from pano_cli.sphere.rotation import Aim
@@ -60,7 +60,7 @@ def seen(image: np.ndarray, chart: Equirect, view: Chart) -> np.ndarray:
     """As floats from 0 to 255."""
     fine = view.scaled(max(1, round(chart.density / view.least_density)))
     pixels = np.ascontiguousarray(colour_of(reproject(image, chart, fine, antialias=False)))
-    return resize(pixels, view.width, view.height) * np.float32(255 / full_scale(image.dtype))
+    return resize(pixels, view.width, view.height) / byte_step(image.dtype)
 
 
 def mend(image: np.ndarray, chart: Equirect, cut: Cut, changed: np.ndarray) -> None:
@@ -78,7 +78,7 @@ def mend(image: np.ndarray, chart: Equirect, cut: Cut, changed: np.ndarray) -> N
     in_disc = ((extent - np.hypot(x - view.width / 2, y - view.height / 2) / per_degree) / DISC_FADE).clip(0, 1)
     result, moved = realigned(seen(image, chart, view), path, slips, cut.gap * per_degree, fade, False, in_disc)
     moved = reproject(moved.view(np.uint8), view, chart, "nearest").view(bool)
-    result = quantise(result * (full_scale(image.dtype) / 255), image.dtype)
+    result = quantise(result * byte_step(image.dtype), image.dtype)
     colour_of(image)[moved] = reproject(result, view, chart, antialias=False)[moved]
     changed |= moved
 

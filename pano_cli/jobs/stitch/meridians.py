@@ -8,7 +8,7 @@ import numpy as np
 
 from pano_cli.jobs.stitch.matching import scores_across, slips
 from pano_cli.jobs.stitch.realign import clashes, realigned
-from pano_cli.pixels.channels import colour_of, full_scale, quantise, to_rgb8
+from pano_cli.pixels.channels import byte_step, colour_of, quantise, to_rgb8
 from pano_cli.sphere.charts import Equirect
 
 REACH = 10.0  # degrees over which a move fades out
@@ -35,7 +35,7 @@ def columns_round(image: np.ndarray, chart: Equirect, column: int, half: int) ->
     """The indices of the columns either side of one's left edge, and their colours as floats from 0 to 255."""
     indices = np.arange(column - half, column + half)
     indices = indices % chart.width if chart.wraps else indices.clip(0, chart.width - 1)
-    return indices, colour_of(image).take(indices, 1) * np.float32(255 / full_scale(image.dtype))
+    return indices, colour_of(image).take(indices, 1) / byte_step(image.dtype)
 
 
 def hardness(image: np.ndarray) -> np.ndarray:
@@ -92,7 +92,7 @@ def realign(image: np.ndarray, chart: Equirect, seam: Meridian, changed: np.ndar
         strip, np.full(len(strip), half - 0.5), seam.slips, seam.gap, np.linspace(1, 0, half), evenly_mixed=True
     )
     rows, columns = np.nonzero(moved)
-    colour_of(image)[rows, indices[columns]] = quantise(result[moved] * (full_scale(image.dtype) / 255), image.dtype)
+    colour_of(image)[rows, indices[columns]] = quantise(result[moved] * byte_step(image.dtype), image.dtype)
     changed[rows, indices[columns]] = True
 
 
