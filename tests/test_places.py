@@ -134,14 +134,6 @@ def test_a_gable_that_leaves_the_frame_comes_to_its_point(pano):
     assert (found & true).sum() > 0.7 * (found | true).sum()
 
 
-def test_a_tower_that_the_side_of_the_frame_cuts_gets_its_other_half(pano):
-    yaws, slopes = bearings(rays := camera(480, 360, 70))
-    save("in.png", with_brick(rays, (yaws > 29) & (slopes < 0.35)))
-    pano("outpaint in.png --fov 70 --pitch 0 --size 1024 -o out.png")
-    yaws = bearings(directions(1024))[0][brick_in("out.png")]
-    assert (yaws.min(), yaws.max()) == pytest.approx((29, 40), abs=1.5)
-
-
 def test_a_photo_straight_up_at_a_tiled_ceiling(pano):
     y, x = np.indices((240, 320))
     save("in.png", np.where(((x % 37 < 2) | (y % 37 < 2))[..., None], np.uint8(90), np.uint8([215, 210, 200])))

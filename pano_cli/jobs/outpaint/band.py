@@ -31,7 +31,6 @@ ZOOMS, STRETCHES = (0.6, 1.05), (0.7, 1.0)  # under 1 brings things nearer, or m
 # Costs, in squared colour levels.
 GUIDE_WEIGHT, UPRIGHT_IN_OPEN, REUSE, UNCOVERED, UNJOINED, WORST_MISMATCH = 0.15, 500, 200, 1600, 150, 3000
 SUBJECT_USES = 6  # where a subject was, the plate is a repair, and is copied as unwillingly as if used this often
-SUNLIT_USES = 30
 LEAST_HEIGHT = 30  # cells: copies of a lower photo are enlarged to this
 BROAD, BROAD_SHARE = 9, 0.55  # cells; and how much of what is broader comes from the generator
 BROAD_FROM = 8  # cells from a join
@@ -65,9 +64,6 @@ class Band:
         self.maps[..., COLOUR] += self.collar_tone
         self.fixed = dilate(forecast.known, 1)
         self.source = np.dstack([self.maps, SUBJECT_USES * forecast.subjects]).astype(np.float32)
-        if forecast.sky_colour is not None:  # the land under the sun glitters too, so pieces come from beside it
-            glare = ((forecast.colour - forecast.sky_colour[:, :1]).mean(2) * forecast.sky).clip(0).sum(0)
-            self.source[..., USES] += SUNLIT_USES * (glare / (glare.max() + 1)) ** 2
         seen = forecast.known.sum(1) * np.cos(np.radians(PITCHES[:, 0]) * LOW_FIRST) ** 2
         self.row, self.row_weights = int(np.argmax(seen)), (seen / seen.max())[:, None] ** 1.5
         self.has_pole = bool(forecast.known[:POLAR].any() or forecast.known[-POLAR:].any())

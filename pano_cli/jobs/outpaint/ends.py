@@ -1,6 +1,4 @@
-"""A wall, a tower or a tree that leaves the frame, carried on to an end."""
-
-from dataclasses import replace
+"""A wall, a tower or a tree that leaves the top of the frame, carried on to an end."""
 
 import cv2
 import numpy as np
@@ -10,11 +8,10 @@ from pano_cli.jobs.outpaint.mosaic import Photo
 from pano_cli.jobs.outpaint.one_offs import OPEN_SKY, standing_parts
 from pano_cli.jobs.outpaint.unseen import fractal
 from pano_cli.pixels.channels import quantise
-from pano_cli.pixels.filters import dilate, local_contrast, parts_holding, smooth_fill
+from pano_cli.pixels.filters import dilate, local_contrast, smooth_fill
 from pano_cli.pixels.segments import find_segments
 from pano_cli.sphere.charts import Perspective, Shifted
-from pano_cli.sphere.resample import coverage, resize
-from pano_cli.sphere.rotation import Aim
+from pano_cli.sphere.resample import resize
 
 LEAST_SKY, STEEPEST = 0.03, 68  # of the photo; the pitch of its top, beyond which the zenith is too near
 UNLIKE_SKY = 25  # colour levels
@@ -24,7 +21,6 @@ LOWEST, HIGHEST = 16, 30  # that a thing goes on; between them, as far as it is 
 SKY_ROUND = 16  # as wide as the collar, which would reflect the thing again
 SIDE_ROWS, STRAIGHT = 12, 1.0  # in which a side is measured, and how far a built one strays from a line
 CORNICE, RAGGED = 1.2, 4  # the dark line along a built top, and how far a crown's edge wanders
-FOOT = 8  # below the horizon, where a reflected tower ends
 
 
 def carried_on(photo: Photo, rgb: np.ndarray, sky: np.ndarray) -> tuple[Photo, np.ndarray] | None:
@@ -64,26 +60,6 @@ def carried_on(photo: Photo, rgb: np.ndarray, sky: np.ndarray) -> tuple[Photo, n
     valid = np.vstack([dilate(covered, round(SKY_ROUND * zoom)), np.ones(photo.pixels.shape[:2], bool)])
     taller = Shifted(camera.width, len(valid), camera.fov, shift=(0, rows / 2 / camera.least_density), aim=camera.aim)
     return Photo(np.vstack([added, photo.pixels]), taller, valid), resize(share, len(heights), coarse_rows) > 0.5
-
-
-def carried_aside(photo: Photo, towers: np.ndarray) -> Photo:
-    """The photo in a wider frame, where any of the `towers` that a side cuts gets its other half from a reflection."""
-    cut = [parts_holding(half, half & (np.arange(half.shape[1]) == 0)) for half in (towers, towers[:, ::-1].copy())]
-    if not np.any(cut):
-        return photo
-    camera = photo.chart
-    assert isinstance(camera, Perspective)
-    horizon = camera.resized(*towers.shape[::-1]).locate(Aim(camera.aim.yaw).forward[:, None])[1]
-    standing = (np.logical_or.accumulate(half) & (np.arange(len(half))[:, None] < horizon + FOOT) for half in cut)
-    left, right = (coverage(half, camera.width, camera.height) > 127 for half in standing)
-    if not (reach := int((left | right).any(0).sum())):
-        return photo
-    valid = np.ones_like(left) if photo.valid is None else photo.valid
-    valid = np.hstack([(left & valid)[:, reach - 1 :: -1], valid, (right & valid[:, ::-1])[:, :reach]])
-    wider = replace(
-        camera, width=valid.shape[1], fov=camera.fov_for(valid.shape[1] / 2 / camera.least_density), aspect=None
-    )
-    return Photo(np.pad(photo.pixels, ((0, 0), (reach, reach), (0, 0)), "symmetric"), wider, valid)
 
 
 def _outline(solid: np.ndarray, top: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

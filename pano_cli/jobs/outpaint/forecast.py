@@ -21,6 +21,7 @@ ONE_VIEW = 0.4  # of a turn; a wider picture shows for itself how its sky darken
 OPEN_FROM = 30  # degrees from the horizon, if no generator says otherwise
 GLOW_REACH = 14  # cells outside the photo over which its brighter sky falls back to the usual
 DARKER_SIDE = 2  # a percentile; any higher and a vignette is darker than the sky round it, and shows the frame
+OPEN_ROW = 0.85  # of the sky's breadth; a row with less may show only the glare
 FAR_SIDE = 0.25  # how much darker the horizon is opposite the sun
 GLARE, SMOOTHLY = 40, 4.3  # by which a sunny sky outshines its darker side: in colour levels, and in its roughness
 
@@ -80,7 +81,7 @@ def _sky_with_one_sun(photo: np.ndarray, sky: np.ndarray, known: np.ndarray) -> 
     if sky.sum() < LEAST_SKY or known.any(0).mean() > ONE_VIEW:
         return None
     reaches_sides = known.sum(1) > 0.9 * known.any(0).sum()  # the frame's top is an arc
-    smooth, rows = blur_where(photo, sky, 2), np.flatnonzero((sky.sum(1) > 3) & reaches_sides)
+    smooth, rows = blur_where(photo, sky, 2), np.flatnonzero((sky.sum(1) > OPEN_ROW * sky.sum(1).max()) & reaches_sides)
     usual = np.array([np.percentile(photo[row, sky[row]], DARKER_SIDE, 0) for row in rows], np.float32).reshape(-1, 3)
     glare = (smooth[rows] - usual[:, None])[sky[rows]]
     roughness = np.percentile(np.abs(photo - smooth)[sky], 97)  # cloud is brighter than blue too, but not smoothly so

@@ -12,7 +12,8 @@ from pano_cli.jobs.inpaint.holes import find_holes
 from pano_cli.jobs.inpaint.wide_holes import is_wide
 from pano_cli.jobs.outpaint.band import Band
 from pano_cli.jobs.outpaint.caps import build_cap
-from pano_cli.jobs.outpaint.forecast import GRID, generate, predict_forecast
+from pano_cli.jobs.outpaint.forecast import GRID, Forecast, generate, predict_forecast
+from pano_cli.jobs.outpaint.glare import without_glare
 from pano_cli.jobs.outpaint.layout import find_layout
 from pano_cli.jobs.outpaint.mosaic import Photo, bounds, either_side, evenly_exposed, lay_out
 from pano_cli.jobs.outpaint.plate import classes_on, clean_plate
@@ -98,9 +99,16 @@ def _surroundings(photos: list[Photo], model: Model | None, sphere: Equirect, se
     device, rng = model.device if model else "cpu", np.random.default_rng(seed)
     cleaned = [clean_plate(photo, device, seed) for photo in photos]
     taller, plates, classes = [p.whole for p in cleaned], [p.clean for p in cleaned], classes_on(cleaned, GRID)
-    pixels, known = lay_out(plates, size)
-    forecast = predict_forecast(to_rgb8(pixels), known, classes, model)
-    layout = find_layout(photos, forecast, classes)
+
+    def forecast_of(plates: list[Photo]) -> Forecast:
+        pixels, known = lay_out(plates, size)
+        return predict_forecast(to_rgb8(pixels), known, classes, model)
+
+    if (forecast := forecast_of(plates)).sky_colour is not None:
+        plates = [without_glare(plate, forecast) for plate in plates]
+        forecast = replace(forecast_of(plates), sky_colour=forecast.sky_colour)
+    unextended = [replace(a, pixels=b.pixels[-len(a.pixels) :]) for a, b in zip(photos, plates, strict=True)]
+    layout = find_layout(unextended, forecast, classes)
     band = Walls(forecast, layout.room) if layout.room else Band(forecast, layout.is_built, layout.eaves)
     band.build(rng)
     caps = [build_cap(forecast, band, layout, sign, rng) for sign in (1, -1)]

@@ -11,7 +11,7 @@ from pano_cli.jobs.find.classes import CLASSES, GROUND, SKY, SUBJECT, SURFACES, 
 from pano_cli.jobs.find.scene import SPHERE, classify
 from pano_cli.jobs.inpaint import inpaint
 from pano_cli.jobs.inpaint.specks import fill_thin
-from pano_cli.jobs.outpaint.ends import carried_aside, carried_on
+from pano_cli.jobs.outpaint.ends import carried_on
 from pano_cli.jobs.outpaint.forecast import SURE_SKY
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
 from pano_cli.jobs.outpaint.one_offs import (
@@ -35,7 +35,7 @@ SIDES = 288, 160, 576  # that a photo is classified at: a near subject is known 
 
 
 class Plate(NamedTuple):
-    whole: Photo  # with whatever leaves its frame carried on, so it may be wider than `clean`
+    whole: Photo  # with whatever leaves its top carried on
     clean: Photo
     classes: np.ndarray  # on `chart`. The subject channel keeps where the subjects were
     chart: Chart
@@ -103,4 +103,4 @@ def _without_subjects(photo: Photo, device: str, seed: int) -> Plate:
         classes[..., SKY] = sky
     classes[..., SUBJECT] = subjects | dilate(belief > 2 * LIKELY_SUBJECT, 2)  # what stays is seldom copied
     clean = replace(whole, pixels=pixels)
-    return Plate(carried_aside(whole, towers), clean, classes, whole.chart.resized(*view.shape[1::-1]))
+    return Plate(whole, clean, classes, whole.chart.resized(*view.shape[1::-1]))

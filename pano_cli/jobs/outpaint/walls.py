@@ -44,10 +44,8 @@ class Walls(Band):
             return
         gaps = np.concatenate([gaps[gaps >= GRID.width // 2], gaps[gaps < GRID.width // 2] + GRID.width])
         for run in np.split(gaps, np.flatnonzero(np.diff(self.walls[gaps % GRID.width])) + 1):
-            shown = self._shown(self.walls[run[0] % GRID.width]).sum()  # a street's side has only itself to copy
-            widest = (
-                min(max(shown - OVERLAP, NARROWEST_SLOT), WIDEST_SLOT) if self.room.is_street and shown else WIDEST_SLOT
-            )
+            wall = self.walls[run[0] % GRID.width]
+            widest = min(self._shown(wall).sum() - OVERLAP, WIDEST_SLOT) if self._goes_on(wall) else WIDEST_SLOT
             for left, right in divided(run[0], len(run), widest):
                 yield Box(0, left - OVERLAP, GRID.height, right - left + 2 * OVERLAP)
 
@@ -58,8 +56,8 @@ class Walls(Band):
         away, axes = self.room.distances[target], self.room.axes(target)
         here = self._along(target, np.array(middle))
         walls = [wall for wall in range(4) if self._shown(wall).sum() >= LEAST_SEEN]
-        if self.room.is_street:  # a side goes on as it is, and its far end is no wall
-            walls = [target] if target in walls else [wall for wall in walls if wall % 2 == target % 2] or walls
+        if self._goes_on(target):
+            walls = [target]
         for wall in walls:
             columns = self._shown(wall)
             there = self._along(wall, draw_cells(columns, MOVES, rng)) + rng.normal(0, 0.02, MOVES)
@@ -76,6 +74,10 @@ class Walls(Band):
             moves = (self.room.axes(wall) @ slides @ axes.T).astype(np.float32)
             usable = self.seen & dilate(np.broadcast_to(self.walls == wall, self.seen.shape).copy(), 1)
             yield Offer(moves, scales, usable, BLUR_COST * np.log(SHARPEST / scales).clip(0))
+
+    def _goes_on(self, wall: int) -> bool:
+        """A street's side copies only itself, if the photo shows enough of it: the street's far end is no wall."""
+        return bool(self.room.is_street and wall % 2 and self._shown(wall).sum() >= NARROWEST_SLOT + OVERLAP)
 
     def _shown(self, wall: int) -> np.ndarray:
         """The columns in which the photo shows that wall."""
