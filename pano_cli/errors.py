@@ -32,7 +32,9 @@ def needing(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise PanoError(f"this needs {error.name}: install pano with its `{extra}` extra") from error
+        raise PanoError(
+            f"this needs {error.name}, from the `{extra}` extra: pip install '.[{extra}]' in the clone"
+        ) from error
 
 
 def cause(error: Exception) -> str:

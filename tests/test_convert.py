@@ -234,3 +234,10 @@ def test_radiance_stays_float(pano):
 def test_a_side_past_opencvs_limit_gets_a_message(refusal):
     save("wide.png", np.zeros((20, 33000), np.uint8))
     assert "32760" in refusal("convert wide.png --to erp --fov 360 --size 24000 --format jpg")
+
+
+def test_turning_or_resizing_needs_no_projection_named(pano, refusal):
+    truth = save("in.png", panorama(128))
+    pano("convert in.png --yaw 90 -o turned.png")
+    assert np.array_equal(load("turned.png"), np.roll(truth, -32, 1))
+    assert "say what to make" in refusal("convert in.png", status=2)

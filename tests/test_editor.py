@@ -212,8 +212,9 @@ def test_the_lasso_and_the_eraser_make_a_mask_whose_command_repeats_the_work(edi
     for x, marked in ((-60, False), (0, True), (110, False), (150, True), (180, False)):
         nearest = degrees_between(directions(1024), rays[len(rays) // 2 + 100, 320 + x]).argmin()
         assert mask.flat[nearest] == marked
+    with_spot("my shoot/b.png", 0, -20)
     pano(shlex.join(shlex.split(editor.page.evaluate("navigator.clipboard.readText()"))[1:]))
-    assert np.array_equal(load("my shoot/a_inpainted.png"), load("edited/a.png"))
+    assert np.array_equal(load("edited/b.png"), load("edited/a.png")) and files("my shoot") == ["a.png", "b.png"]
 
 
 def test_the_keyboard_alone_repairs_a_jpeg_which_keeps_its_blocks_and_is_not_silently_replaced(edit):

@@ -197,3 +197,4 @@ def test_preview_shows_each_hole_before_and_after(pano):
     pano("inpaint in.png --nadir 25 --region 30,-30,10 --preview sheet.png")
     magenta = load("sheet.png")[256::512, 256::512].astype(int) @ (1, -2, 1) > 400
     assert magenta.tolist() == [[True, False], [True, False]]
+    assert error(*(load("sheet.png")[top : top + 28, :220] for top in (0, 512))) > 5  # each has its own caption

@@ -13,7 +13,7 @@ from pano_cli.workflows.options import ConvertOptions, Interpolation, Layout, Ma
 
 def convert(
     inputs: opt.Inputs,
-    to: Annotated[MadeProjection | None, typer.Option(help="The output's projection; erp, with --upright.")] = None,
+    to: Annotated[MadeProjection | None, typer.Option(help="The output's; erp, to turn or resize one.")] = None,
     source: Annotated[ReadProjection | None, typer.Option("--from", help="The input's. [default: recognised]")] = None,
     layout: Annotated[Layout | None, typer.Option(help="The output cube's layout. [default: dice]")] = None,
     from_layout: Annotated[Layout | None, typer.Option(help="The input cube's. [default: recognised]")] = None,
@@ -56,7 +56,7 @@ def convert(
       pano convert pano.jpg --to view --pitch -30 --fov 75
       pano convert pano.jpg --to tangent --level 1 -o tiles/
     """
-    if not (to or upright):
+    if not (to or upright or size or yaws or pitch or roll):
         raise UsageError(f"say what to make, with --to: {', '.join(get_args(MadeProjection))}")
     options = opt.gathered(ConvertOptions, locals(), to=to or "erp", yaws=yaws or ())
     batch = Batch(inputs, output, recursive, jobs, json, quiet)

@@ -60,7 +60,7 @@ def inpaint(
     tasks = batch.plan(batch.find("inpainted", aside={mask: "given as --mask"}), options, "inpainted")
     previews = batch.beside_each(tasks, preview, "preview") if preview else {}
     opt.check_generator("inpaint", options)
-    sel.check_detector(options)
+    sel.check_detector(options, quiet)
 
     def work(task: Task, progress: Progress) -> Result:
         own = replace(options, mask=mask and find_mask(mask, task.relative), preview=previews.get(task))

@@ -44,7 +44,7 @@ def mask(
     options = sel.gathered(MaskOptions, locals(), format="png")
     batch = Batch(inputs, output, recursive, jobs, json, quiet)
     tasks = batch.plan(batch.find("mask", aside={mask: "given as --mask"}), options, "mask")
-    sel.check_detector(options)
+    sel.check_detector(options, quiet)
 
     def work(task: Task, progress: Progress) -> Result:
         own = replace(options, mask=mask and find_mask(mask, task.relative))

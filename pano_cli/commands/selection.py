@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from pano_cli.commands import options as opt
+from pano_cli.commands import terminal
 from pano_cli.workflows.options import MaskOptions
 
 Selection = TypeVar("Selection", bound=MaskOptions)
@@ -45,9 +46,10 @@ def gathered(kind: type[Selection], arguments: dict[str, Any], **changed: Any) -
     return opt.gathered(kind, arguments, **parsed, **changed)
 
 
-def check_detector(options: MaskOptions) -> None:
-    """Fetched before any work, so that its progress bar has the terminal, and a failure is told once."""
+def check_detector(options: MaskOptions, quiet: bool) -> None:
+    """Fetched before any work, so that a failure is told once."""
     if options.remove:
-        from pano_cli.pretrained.store import load_pretrained
+        with terminal.working("Loading the detector; the first time, this downloads 320 MB", quiet):
+            from pano_cli.pretrained.store import load_pretrained
 
-        load_pretrained(Path(options.detect_models) if options.detect_models else None, options.device)
+            load_pretrained(Path(options.detect_models) if options.detect_models else None, options.device)

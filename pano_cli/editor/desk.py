@@ -79,7 +79,7 @@ class Desk:
                 edit.reseed(int(request["step"]), self._report)
             case "mend":
                 yaw, pitch, radius = (round(float(number), 2) for number in request["circle"])
-                notes = edit.mend((yaw, pitch, radius))
+                notes = edit.mend((yaw, pitch, radius), self._report)
             case "outpaint":
                 notes = edit.outpaint(self._report)
             case "undo":
@@ -87,6 +87,7 @@ class Desk:
             case "redo":
                 edit.history.redo()
             case "save":
+                self._report("Saving", 0)
                 path = self.place(self.index, edit.mark)
                 notes = [f"saved {path}", *edit.save(path, confirmed)]
             case "repeat":
@@ -105,6 +106,7 @@ class Desk:
         if self.is_unsaved and not confirmed:
             return {"question": "discard"}
         self.index, self.edit = index, None
+        self._report("Opening", 0)
         with concerning(self.files[index].name):
             self.edit = Edit(self.files[index], self.options, self.outpaint_size)
         return {"notes": self.edit.canvas.work.picture.notes}

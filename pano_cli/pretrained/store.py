@@ -16,7 +16,7 @@ _loading = threading.Lock()
 
 
 def fetch(repository: str, commit: str | None, name: str) -> Path:
-    """One file from Hugging Face or its cache, with that library's progress bar."""
+    """One file from Hugging Face or its cache."""
     import huggingface_hub
 
     huggingface_hub.logging.set_verbosity_error()

@@ -112,7 +112,7 @@ def _levelling(picture: Projected, result: Result) -> Aim:
     tilt = turn.inverse()
     result.facts["tilt"] = {"pitch": round(tilt.pitch, 1), "roll": round(tilt.roll, 1), "basis": basis}
     result.notes.append(
-        "levelled by {basis}: it was pitched {pitch:g}° and rolled {roll:g}°".format_map(result.facts["tilt"])
+        "levelled by {basis}: it was pitched {pitch:zg}° and rolled {roll:zg}°".format_map(result.facts["tilt"])
     )
     return turn
 

@@ -137,11 +137,11 @@ class Edit:
         progress("Filling", 0)
         self.history.record(canvas.arrays, change)
 
-    def mend(self, circle: Circle) -> list[str]:
+    def mend(self, circle: Circle, progress: Progress) -> list[str]:
         work, options, result = self.canvas.work, replace(self.options, mends=[circle]), Result()
         if not work.sphere:
             raise PanoError("only a panorama has stitches to mend")
-        plans = find_stitches(work, options)
+        plans = find_stitches(work, options, progress)
         if not any(plan.cuts for plan in plans):
             return ["no stitch break was found there: click right on it, with a circle that holds both ends"]
 
@@ -167,7 +167,7 @@ class Edit:
         result = outpaint(photo.getvalue(), sphere, options, progress)
         state = State(Canvas(Retouch(sphere.getvalue())), last="outpaint", seed=seed, outpainted_with=seed)
         self.history.record([], lambda: state)
-        return result.notes
+        return [note.replace("; set it with --fov", "") for note in result.notes]  # the page has no such setting
 
     def _forced_fov(self) -> float | None:
         """Outpainting is told that a picture is a flat photo by being given its field of view."""
@@ -208,12 +208,13 @@ class Edit:
         self.saved_selection = self.state.selection
 
     def command(self, mask: Path) -> list[str]:
-        """The words that repeat the work on the picture's folder, given the saved mask."""
-        state, folder = self.state, str(self.source.absolute().parent)
+        """The words that repeat the work on the picture's folder, given the mask, which is saved among the results."""
+        state, folder, results = self.state, self.source.absolute().parent, mask.absolute().parent
+        places = [str(folder)] + ["-o", f"{results}/"] * (results != folder) + ["--skip-existing"]
         if state.outpainted_with is not None:
-            words = ["pano", "outpaint", folder, f"--size={self.outpaint_size}", f"--seed={state.outpainted_with}"]
+            words = ["pano", "outpaint", *places, f"--size={self.outpaint_size}", f"--seed={state.outpainted_with}"]
             return words + ([f"--fov={fov:g}"] if (fov := self._forced_fov()) else [])
-        words = ["pano", "inpaint", folder, *(f"--mend={yaw:g},{pitch:g},{size:g}" for yaw, pitch, size in state.mends)]
+        words = ["pano", "inpaint", *places, *("--mend={:g},{:g},{:g}".format(*circle) for circle in state.mends)]
         words += ["--mask", str(mask.absolute())] * self.has_mask + [f"--seed={state.seed}"] * bool(state.seed)
         return words + [f"--from={self.options.source}"] * bool(self.options.source)
 

@@ -38,8 +38,7 @@ def inpaint(
     work = Retouch(source, options.source)
     mask, result = select(work, options, progress)
     mask = work.reach_poles(mask, options)
-    progress("Mending stitches" if options.seams or options.mends else "Filling", 0.15)
-    stitches = find_stitches(work, options)
+    stitches = find_stitches(work, options, progress)
     if np.count_nonzero(mask) < SMALL_JOB * mask.size:
         work.prepare_to_save(delivery)
     preview = Preview(work.eyes[0].pixels, mask, work.sphere, stitches[0].places) if sheet else None

@@ -28,7 +28,7 @@ def mask(source: Source, destination: Destination, options: MaskOptions, progres
     progress("Reading", 0)
     work = Retouch(source, options.source)
     chosen, result = select(work, options, progress)
-    stitches = find_stitches(work, options)
+    stitches = find_stitches(work, options, progress)
     chosen = mend_stitches(work, stitches, options, chosen, result)
     if any(work.rows_to_poles(options)):
         result.notes.append("it stops short of the pole: `inpaint` also fills the rows that it adds up to there")
@@ -96,6 +96,6 @@ def _named_things(pixels: np.ndarray, work: Retouch, options: MaskOptions, resul
         if not work.sphere:
             place = {axis: round(float(at)) for axis, at in zip("xy", chart.locate(thing.aim.forward), strict=True)}
         result.facts["found"].append({"class": thing.name, "score": round(thing.score, 2)} | place)
-        result.notes.append(f"{thing.name} at " + ", ".join(f"{name} {value:g}" for name, value in place.items()))
+        result.notes.append(f"{thing.name} at " + ", ".join(f"{name} {value:zg}" for name, value in place.items()))
     result.notes += [] if things else [f"no {' or '.join(options.remove)} found"]
     return found

@@ -54,7 +54,7 @@ def outpaint(
         photo, facts = _placed(picture, yaw, options)
         photos.append(photo)
         result.facts["photos"].append({"input": name} | facts)
-        placing = "{fov:g}° across, from {fov_basis}; pitch {pitch:g}°, {pitch_basis}".format_map(facts)
+        placing = "{fov:g}° across, from {fov_basis}; pitch {pitch:zg}°, {pitch_basis}".format_map(facts)
         placing += f"; roll {facts['roll']:g}°" * bool(facts["roll"])
         result.notes += [
             f"with {name}, " * bool(index) + note for note in picture.notes + [placing] * bool(facts["fov_basis"])

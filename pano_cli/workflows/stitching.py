@@ -4,13 +4,15 @@ import numpy as np
 
 from pano_cli.jobs.stitch import plan as job
 from pano_cli.jobs.stitch.cuts import Cut
-from pano_cli.workflows.delivery import Result
+from pano_cli.workflows.delivery import Progress, Result
 from pano_cli.workflows.options import MaskOptions
 from pano_cli.workflows.retouching import Retouch
 
 
-def find_stitches(work: Retouch, options: MaskOptions) -> list[job.Plan]:
+def find_stitches(work: Retouch, options: MaskOptions, progress: Progress) -> list[job.Plan]:
     """One for each eye, since each has seams of its own."""
+    if options.seams or options.mends:
+        progress("Mending stitches", 0.15)
     yaws, auto = [yaw for yaw in options.seams if not isinstance(yaw, str)], "auto" in options.seams
     return [
         job.plan(eye.pixels, work.sphere, yaws, options.mends, auto) if work.sphere else job.Plan() for eye in work.eyes
@@ -33,10 +35,10 @@ def mend_stitches(
         result.facts["seams"].append({"yaw": seam.yaw, "step": step, "jump": round(jump, 2)})
         done = [f"a step of {step:+.1%} levelled"] if step else []
         done += [f"sides up to {jump:.1f}° apart realigned"] if jump else []
-        result.notes.append(f"seam at yaw {seam.yaw:g}°: {' and '.join(done) or 'its sides are in line'}")
+        result.notes.append(f"seam at yaw {seam.yaw:zg}°: {' and '.join(done) or 'its sides are in line'}")
     for cut, status in [*((cut, "mended") for cut, _ in plan.cuts), *((cut, "doubtful") for cut in plan.doubts)]:
         result.facts["cuts"].append(facts := _facts(cut) | {"status": status})
-        told = "mended a jump of {jump:g}° at yaw {yaw:g}°, pitch {pitch:g}°"
+        told = "mended a jump of {jump:g}° at yaw {yaw:zg}°, pitch {pitch:zg}°"
         if status == "doubtful":
             told = "left alone, as it may be real: a jump of {jump:g}° that --mend={mend} would close"
         result.notes.append(told.format_map(facts))
@@ -48,4 +50,4 @@ def mend_stitches(
 
 def _facts(cut: Cut) -> dict:
     yaw, pitch, jump = round(cut.place.yaw, 1), round(cut.place.pitch, 1), round(abs(cut.slip), 2)
-    return {"yaw": yaw, "pitch": pitch, "jump": jump, "mend": f"{yaw:g},{pitch:g},{max(2, round(jump))}"}
+    return {"yaw": yaw, "pitch": pitch, "jump": jump, "mend": f"{yaw:zg},{pitch:zg},{max(2, round(jump))}"}

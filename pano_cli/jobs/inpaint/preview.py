@@ -2,6 +2,7 @@
 
 import math
 
+import cv2
 import numpy as np
 
 from pano_cli.jobs.inpaint.holes import find_holes
@@ -11,7 +12,7 @@ from pano_cli.sphere.charts import Equirect, Stereographic
 from pano_cli.sphere.resample import reproject, resize
 from pano_cli.sphere.rotation import Aim
 
-SIDE = 512
+SIDE, CAPTION_WIDTH = 512, 220
 MOST_ROWS = 24
 
 
@@ -21,7 +22,7 @@ class Preview:
     def __init__(
         self, image: np.ndarray, mask: np.ndarray, chart: Equirect | None, places: list[tuple[Aim, float]]
     ) -> None:
-        self.chart = chart or flat_chart(*mask.shape[::-1])
+        self.chart, self.is_sphere = chart or flat_chart(*mask.shape[::-1]), chart is not None
         holes = sorted(find_holes(mask, self.chart), key=lambda hole: -hole.area)[:MOST_ROWS]
         least = SIDE / 2 / self.chart.density
         frames = [(hole.aim, math.degrees(min(max(3.2 * hole.radius, least), 4.5))) for hole in holes]
@@ -38,4 +39,9 @@ class Preview:
         return np.vstack(views)
 
     def sheet(self, repaired: np.ndarray) -> np.ndarray:
-        return np.hstack([self.before, self._views(repaired)])
+        sheet = np.hstack([self.before, self._views(repaired)])
+        for row, (aim, _) in enumerate(self.frames if self.is_sphere else []):
+            caption, corner = f"yaw {aim.yaw:z.1f}, pitch {aim.pitch:z.1f}", (8, row * SIDE + 20)
+            cv2.rectangle(sheet, (0, row * SIDE, CAPTION_WIDTH, 28), (0, 0, 0), cv2.FILLED)
+            cv2.putText(sheet, caption, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.55, (255, 255, 255), 1, cv2.LINE_AA)
+        return sheet
