@@ -10,8 +10,10 @@ from pictures import camera, degrees_between, directions, load, panorama, ray, r
 from skimage import data
 
 from pano_cli.jobs.find.classes import CEILING, GROUND, SKY, SUBJECT, UPRIGHT
+from pano_cli.jobs.find.removal import _body
 from pano_cli.jobs.find.scene import classify
 from pano_cli.pretrained import store
+from pano_cli.pretrained.networks import Outlines
 from pano_cli.runtime import load_model
 
 
@@ -120,3 +122,11 @@ def test_remove_explains_what_it_lacks(refusal, monkeypatch, tmp_path):
     store._loaded.cache_clear()
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     assert "`detect` extra" in refusal("inpaint in.png --remove car")
+
+
+@pytest.mark.parametrize(("box_top", "top"), [(80, 80), (100, 100), (20, 100)], ids=["hat", "bare", "loose box"])
+def test_an_outline_that_stops_just_short_of_its_box_takes_in_the_hat(box_top, top):
+    logits = np.full((512, 512), -9, np.float32)
+    logits[100:150, 235:275] = logits[150:450, 200:310] = 9
+    body = _body(Outlines(logits[None], np.ones(1)), np.array([[200.0, box_top], [310, 450]]))
+    assert body[top:150, 235:275].all() and not body[:top].any() and not body[:150, :235].any()

@@ -22,12 +22,14 @@ from pano_cli.sphere.rotation import Aim
 VIEWS = [Stereographic(736, 640, 118, aim=Aim(yaw, -12)) for yaw in (0, 90, 180, 270)]
 VIEWS += [Stereographic(512, 448, 84, aim=Aim(yaw, -72)) for yaw in (0, 120, 240)]
 PHOTO_SIDE = 1100  # pixels of a flat photo that the detector is shown
-SUSPECTED, SURE = 0.2, 0.85  # the detector's scores; what lies between gets a closer look
+# The detector's scores. Short of certain, a closer look must confirm what is sure, and be sure of what is suspected.
+SUSPECTED, SURE, CERTAIN, CONFIRMED = 0.2, 0.85, 0.995, 0.4
 CLOSER_LOOKS, CLOSER_SIDE = 6, 320
 SURE_OFF_THE_GROUND = 0.985  # a person who does not reach below the horizon is more often a portrait
 CARRIED, SURE_CARRIED = {"backpack", "handbag", "suitcase", "umbrella", "cell-phone"}, 0.5
 CLOSER_FOV, WIDEST_CLOSER, SURE_CLOSER = 1.5, 120, 0.9  # of a thing's own view; degrees; a score
 HANGING = 0.3  # of a person's height: less below the horizon, and they are off the ground
+HAT = 0.1  # of a body's height
 MASKED_ALREADY = 0.9  # of a body
 SIDE = 512  # of the view in which each thing's mask is drawn
 MARGIN = 0.016  # of that view: hair, fingers and motion blur
@@ -72,17 +74,21 @@ def _wanted(rgb: np.ndarray, chart: Equirect, flat: bool, names: Collection[str]
     sure = [thing for thing in seen if thing.name in names and thing.score >= SURE]
     doubtful = [thing for thing in seen if thing.name in names and thing.score < SURE and not thing.cut]
     doubtful = [thing for thing in doubtful if flat or not _hangs(thing)]
+    sure = [thing for thing in sure if thing.score > CERTAIN or _looked_closer(thing, rgb, chart, detector, CONFIRMED)]
     for thing in sorted(doubtful, key=lambda thing: -thing.score * min(thing.radius, 8))[:CLOSER_LOOKS]:
-        close = thing.view(CLOSER_SIDE)
-        closer = [replace(close, fov=min(CLOSER_FOV * close.fov, WIDEST_CLOSER))]
-        again = detect(
-            reproject(rgb, chart, fine := closer[0].scaled(2), antialias=False), fine, closer, detector, SURE_CLOSER
-        )
-        sure += [other for other in again if other.name == thing.name and other.degrees_from(thing) < thing.radius / 2]
+        sure += _looked_closer(thing, rgb, chart, detector, SURE_CLOSER)
     things = [thing for thing in distinct(sure) if flat or thing.score > SURE_OFF_THE_GROUND or not _hangs(thing)]
     people = [thing for thing in things if thing.name == "person"]
     bags = [bag for bag in seen if bag.name in CARRIED - set(names) and bag.score > SURE_CARRIED]
     return things + [bag for bag in bags if any(map(bag.touches, people))]
+
+
+def _looked_closer(thing: Thing, rgb: np.ndarray, chart: Equirect, detector: Detector, least: float) -> list[Thing]:
+    """The thing as it is found again in a view of its own, if it is. A bench or a post seldom passes twice."""
+    close = thing.view(CLOSER_SIDE)
+    closer = replace(close, fov=min(CLOSER_FOV * close.fov, WIDEST_CLOSER))
+    again = detect(reproject(rgb, chart, fine := closer.scaled(2), antialias=False), fine, [closer], detector, least)
+    return [other for other in again if other.name == thing.name and other.degrees_from(thing) < thing.radius / 2]
 
 
 def _hangs(thing: Thing) -> bool:
@@ -99,4 +105,12 @@ def _body(answer: Outlines, corners: np.ndarray) -> np.ndarray:
     best = masks[int(np.argmax(answer.scores * heights))]
     body = np.any([mask for mask in masks if (mask & ~best).sum() <= LIKE_THE_BEST * best.sum()], 0) & inside
     _, parts, stats, _ = cv2.connectedComponentsWithStats(body.view(np.uint8))
-    return body & (stats[:, cv2.CC_STAT_AREA] > CRUMB * body.sum())[np.asarray(parts, np.int32)]
+    return _with_hat(body & (stats[:, cv2.CC_STAT_AREA] > CRUMB * body.sum())[np.asarray(parts, np.int32)], corners)
+
+
+def _with_hat(body: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """Where an outline stops a little short of its box's top, it has left out something that is worn."""
+    box, top = Box.around(body), max(round(corners[0, 1]), 0)
+    if 0 < box.top - top < HAT * box.height:
+        body[top : box.top + (box.top - top)] |= body[box.top : box.top + (box.top - top)].any(0)
+    return body
