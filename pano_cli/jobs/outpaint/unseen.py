@@ -6,7 +6,7 @@ import numpy as np
 from pano_cli.sphere.charts import Chart
 from pano_cli.sphere.rotation import Aim, rotate
 
-NOISE_TILE = 700  # pixels; under the coarser scales, its repeats do not show
+NOISE_TILE = 700  # pixels; nobody sees white noise repeat
 MOTTLE, FILM_GRAIN = 0.04, 0.006  # of the brightness, at the finest scale
 BOARD, SLAB, JOINT = (0.085, 0.9), (0.2, 0.3), 0.003  # in heights of the camera
 BOARD_TONES, BOARD_GRAIN, JOINT_DARKNESS = 0.06, 0.05, 0.4
@@ -18,15 +18,18 @@ DARKER_OVERHEAD = np.array([0.16, 0.13, 0.09])
 DAYLIGHT = 130  # the highlights of a photo that has so bright a sky
 
 
+def white_noise(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    tile = rng.standard_normal(np.minimum(shape, NOISE_TILE), np.float32)
+    down, across = np.subtract(shape, tile.shape)
+    return cv2.copyMakeBorder(tile, 0, down, 0, across, cv2.BORDER_WRAP)
+
+
 def fractal(height: int, width: int, roughness: float, rng: np.random.Generator, coarsest: int = 8) -> np.ndarray:
     """Noise at every scale, of strength 1 at the finest. Each doubling of scale multiplies that by 2^-`roughness`."""
     total: np.ndarray = np.zeros((1, 1), np.float32)
     for halvings in range(int(np.log2(max(height / coarsest, 1))), -1, -1):
         total = cv2.resize(total, (width >> halvings, height >> halvings), interpolation=cv2.INTER_CUBIC)
-        tile = rng.standard_normal(np.minimum(total.shape, NOISE_TILE), np.float32)
-        down, across = np.subtract(total.shape, tile.shape)
-        noise = cv2.copyMakeBorder(tile, 0, down, 0, across, cv2.BORDER_WRAP)
-        total = cv2.scaleAdd(noise, 2 ** (-roughness * halvings), total)
+        total = cv2.scaleAdd(white_noise(total.shape, rng), 2 ** (-roughness * halvings), total)
     return total
 
 
@@ -48,7 +51,7 @@ def mottle(chart: Chart, yaw: float, rng: np.random.Generator) -> np.ndarray:
 
 def film_grain(chart: Chart, yaw: float, rng: np.random.Generator) -> np.ndarray:
     """Against banding in a smooth sky."""
-    return 1 + FILM_GRAIN * rng.standard_normal((chart.height, chart.width), np.float32)
+    return 1 + FILM_GRAIN * white_noise((chart.height, chart.width), rng)
 
 
 def plaster(chart: Chart, yaw: float, rng: np.random.Generator) -> np.ndarray:
