@@ -8,10 +8,11 @@ import numpy as np
 from pano_cli.jobs.outpaint.forecast import GRID, PITCHES, SURE_SKY, Forecast
 from pano_cli.jobs.outpaint.mosaic import Photo
 from pano_cli.pixels.channels import quantise
-from pano_cli.pixels.filters import blur_where, nearest_true
+from pano_cli.pixels.filters import blur_where, distance_to, nearest_true
 from pano_cli.sphere.resample import reproject, resize
 
 GLITTER = 25  # degrees below the horizon, over which the land returns to its own light
+INSIDE = 10  # cells from the frame, where the plate's land must meet the photo's
 
 
 def without_glare(plate: Photo, forecast: Forecast) -> Photo:
@@ -21,6 +22,7 @@ def without_glare(plate: Photo, forecast: Forecast) -> Photo:
     logs = blur_where(np.log((side_on + 5) / (forecast.colour + 5)), sky, 1)[nearest_true(sky)]
     logs = cv2.GaussianBlur(logs, (0, 0), 1)
     on_land = logs.mean(2, keepdims=True) * np.exp(PITCHES.clip(None, 0) / GLITTER)[..., None]
+    on_land *= np.minimum(distance_to(~forecast.known) / INSIDE, 1)[..., None]
     gains = np.exp(np.where(PITCHES[..., None] > 0, logs, on_land))
     gains = reproject(gains, GRID, plate.chart.scaled(128 / plate.chart.width), "linear")
     gains = resize(gains, plate.chart.width, plate.chart.height)[..., : plate.pixels.shape[2]]

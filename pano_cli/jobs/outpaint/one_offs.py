@@ -6,7 +6,6 @@ import numpy as np
 from pano_cli.pixels.filters import blur_where, dilate, distance_to, parts_holding, without_gaps
 
 SURE_SUBJECT, LIKELY_SUBJECT = 0.5, 0.15  # the network's belief that starts a subject, and that carries it on
-FAR_SUBJECT = 0.3
 CROWD, IN_A_CROWD = 0.05, 0.2  # a share of the photo, and the belief that then starts another
 OPEN_SKY = 0.7
 MOST_REMOVED = 0.7  # of a photo; the rest would be too little to repair it from
@@ -51,7 +50,7 @@ def without_slim_parts(mask: np.ndarray) -> np.ndarray:
 
 def far_subjects_in(belief: np.ndarray, sky: np.ndarray) -> np.ndarray:
     """Those that only a closer look finds, with a margin. They stand on something, unlike a lamp's head or a cloud."""
-    return distance_to((belief > FAR_SUBJECT) & (sky < OPEN_SKY)) < FAR_MARGIN
+    return distance_to((belief > SURE_SUBJECT) & (sky < OPEN_SKY)) < FAR_MARGIN
 
 
 def _overcast(rgb: np.ndarray, is_sky: np.ndarray) -> np.ndarray:

@@ -96,8 +96,8 @@ def _without_subjects(photo: Photo, device: str, seed: int) -> Plate:
         classes[landmarks, :SURFACES] = np.arange(SURFACES) == SKY
     removed = subjects | far_subjects_in(fine[..., SUBJECT], sky) | feet_of(towers, classes[..., GROUND])
     _remove(pixels, removed, hidden, device, seed)
-    if subjects.any():
-        classes[..., :SURFACES] = smooth_fill(np.ascontiguousarray(classes[..., :SURFACES]), ~subjects)
+    if removed.any():
+        classes[..., :SURFACES] = smooth_fill(np.ascontiguousarray(classes[..., :SURFACES]), ~removed)
         sky = open_sky(to_rgb8(resize(pixels, *view.shape[1::-1])), classes[..., SKY])  # the repair has its own skyline
         classes[..., UPRIGHT] += classes[..., SKY] - sky
         classes[..., SKY] = sky

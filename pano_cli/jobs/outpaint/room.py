@@ -22,6 +22,7 @@ STRAY_LINE = 150  # for each radian of level line that does not run along its wa
 LEAST_LINES = 0.7  # radians of level line along a street, beyond what any other bearing has
 STREET_WALL, STREET_SHARE = 4, 0.2  # a street has a wall this near, seen from the side in that share of the photo
 STREET_EAVES = 0.3
+OVERHEAD_ROW = int(np.abs(PITCHES - 8).argmin())  # a street's wall reaches it; far hills, and roofs from above, do not
 YAWS = np.radians(GRID.bearings()[0])
 
 
@@ -96,6 +97,7 @@ def find_room(lines: Circles, classes: np.ndarray, known: np.ndarray, is_street:
         return Room(yaw, distances, float(CEILINGS[top]), False)
     distances = choices[best := costs.argmin()].astype(float)
     beside = (walls[best] % 2 == 1) & (distances[walls[best]] < STREET_WALL)
+    beside &= upright[OVERHEAD_ROW, columns] > 0.5
     distances[2] = distances[0]
     return Room(yaw, distances, STREET_EAVES, True) if beside.mean() > STREET_SHARE else None
 

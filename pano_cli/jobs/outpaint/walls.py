@@ -10,7 +10,7 @@ from pano_cli.jobs.outpaint.band import COLOUR, MOVES, NARROWEST_SLOT, USES, Ban
 from pano_cli.jobs.outpaint.forecast import GRID, LEAFY, MOSTLY_LEAVES, RAYS, Forecast, is_leaf_coloured
 from pano_cli.jobs.outpaint.membrane import membrane
 from pano_cli.jobs.outpaint.piece import draw_cells
-from pano_cli.jobs.outpaint.room import YAWS, Room
+from pano_cli.jobs.outpaint.room import OVERHEAD_ROW, YAWS, Room
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.filters import blur_where, dilate, distance_to
 
@@ -77,7 +77,8 @@ class Walls(Band):
 
     def _goes_on(self, wall: int) -> bool:
         """A street's side copies only itself, if the photo shows enough of it: the street's far end is no wall."""
-        return bool(self.room.is_street and wall % 2 and self._shown(wall).sum() >= NARROWEST_SLOT + OVERLAP)
+        tall = self._shown(wall) & (self.forecast.sky[OVERHEAD_ROW] < 0.5)
+        return bool(self.room.is_street and wall % 2 and tall.sum() >= NARROWEST_SLOT + OVERLAP)
 
     def _shown(self, wall: int) -> np.ndarray:
         """The columns in which the photo shows that wall."""
