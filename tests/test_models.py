@@ -1,5 +1,7 @@
 """The shipped networks, and the choice of device."""
 
+import json
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ import pytest
 from pictures import error, panorama, photo, save
 
 from pano_cli import runtime
+from pano_cli.training.recipe import load_recipe
 
 TASKS = ["outpaint", "inpaint", "scene", "horizon"]
 
@@ -19,6 +22,14 @@ def test_shipped_models_are_small_and_fit_cuda(task):
     assert path.stat().st_size < 15 * 2**20 and model.opset_import[0].version <= 18
     assert {tensor.data_type for tensor in model.graph.initializer} == {onnx.TensorProto.FLOAT16}
     assert not {node.op_type for node in model.graph.node} & {"Pad", "ConvTranspose", "If", "Loop", "Gather", "Mod"}
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_shipped_models_were_trained_to_the_end_of_their_recipes(task):
+    facts, recipe = runtime.load_model(task).facts, json.loads(json.dumps(asdict(load_recipe(task))))
+    used = json.loads(facts["pano.recipe"])
+    assert used.pop("task") == task and int(facts["pano.steps"]) == recipe["schedule"]["steps"]
+    assert all(recipe[table] | values == recipe[table] for table, values in used.items())
 
 
 def test_the_inpainter_continues_a_slanting_edge():

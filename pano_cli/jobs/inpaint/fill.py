@@ -55,7 +55,7 @@ def fill(cut: Cutting, wanted: np.ndarray, model: Model | None, generator_only: 
         for level in levels:
             level.hold[:] = 0
     if not (generator_only or any_in_patch(top.missing, SIZE + 3).all()):
-        field, level, draft = _search(levels, guide, thickness, rng)
+        field, level, draft = _search(levels, guide, rng)
         paste_patches(cut, field, level, draft, guide, top.zoom)
     if structure and (foreign or not generator_only):
         structure.impose(cut)
@@ -76,14 +76,12 @@ def _steer(draft: np.ndarray, level: Level) -> None:
     cv2.blendLinear(draft, level.rgb, 1 - share, share, draft)
 
 
-def _search(
-    levels: list[Level], guide: Guide, thickness: float, rng: np.random.Generator
-) -> tuple[Field, Level, np.ndarray]:
+def _search(levels: list[Level], guide: Guide, rng: np.random.Generator) -> tuple[Field, Level, np.ndarray]:
     """The patches' sources at the finest level that is worth searching, that level, and its picture as filled."""
     level = levels[-1]
     draft = level.rgb.copy()
     field = Field(level.wanted, level.missing, stride=2)
-    field.follow(quilt(draft, guide, level.missing, level.wanted, thickness / level.zoom))
+    field.follow(quilt(draft, guide, level.missing, level.wanted))
     for _ in range(ROUNDS):
         _steer(draft, level)
         field.improve(draft, rng, COARSE_REACHES, COARSE_LEAPS)

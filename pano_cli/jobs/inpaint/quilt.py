@@ -16,7 +16,7 @@ from pano_cli.jobs.inpaint.patches import ADAPT, any_in_patch
 from pano_cli.pixels.channels import quantise
 from pano_cli.pixels.filters import nearest_true, smooth_fill
 
-SIDE, SIDES = 0.42, (28, 40)  # of a piece: as a share of the hole's thickness, and its limits in pixels
+SIDE, SIDES = 0.42, (14, 28)  # of a piece: as a share of the side of a square of the hole's area, and in pixels
 TEXTURE_WEIGHT, DETAIL_WEIGHT = 1.5, 3.0  # beside one channel of colour
 DISTANCE_COST, REUSE_COST = 1.0, 0.9  # added to a piece's cost, as shares: for each side's length, and for each use
 BROAD_SIGMA = 0.9  # pixels: what is finer than this is detail
@@ -28,9 +28,9 @@ DRAFT_TRUST = 0.5  # in pixels that were laid, beside 1 for real ones
 Slices = tuple[slice, slice]
 
 
-def quilt(image: np.ndarray, guide: Guide, missing: np.ndarray, wanted: np.ndarray, thickness: float) -> np.ndarray:
+def quilt(image: np.ndarray, guide: Guide, missing: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Draft the hole in `image`, in place. Returns each pixel's offset to its source, as (row, column)."""
-    side = int(np.clip(SIDE * thickness, *SIDES))
+    side = int(np.clip(SIDE * math.sqrt(np.count_nonzero(wanted)), *SIDES))
     while any_in_patch(missing, side).all():
         side -= 2
     draft = _Draft(guide, missing, wanted, side)
