@@ -18,7 +18,6 @@ CELL = 360 / GRID.width  # degrees
 # In cells.
 FADE, SHARPEST_FADE, INSET = 4, 0.3, 1.5
 RAGGED, CROWN = 2.5, 5  # how far the edge of leaves or cloud wanders, and the radius by which a tree's top is rounded
-THINNEST_CROWN = 4, 4  # a wall's edge has contrast too, but no breadth
 GROUND_FADE, PHOTO_FADE = 2.5, 2  # where the ground takes over; and round the photo, where a cap may run up to it
 # Heights, with the floor at -1 and the camera at 0, and their gains: a skirting board, its dark edge, and the wall.
 FOOT_SHADES = (-1, 0.7), (-0.93, 0.8), (-0.92, 0.6), (-0.91, 0.92), (-0.4, 1)
@@ -45,8 +44,7 @@ def band_opacity(
     sky = band.maps[..., SKY_SHARE] * above
     open_sky = (distance_to(band.filled & (sky < 0.5)) / 2 - 1).clip(0, 1) * (PITCHES > 0)
     contrast = local_contrast(colour)
-    leaves = (above & (contrast > LEAFY) & is_leaf_coloured(colour) & (sky < 0.5) & (not indoors)).view(np.uint8)
-    leaves = cv2.morphologyEx(leaves, cv2.MORPH_OPEN, np.ones(THINNEST_CROWN)).astype(np.float32)
+    leaves = (above & (contrast > LEAFY) & is_leaf_coloured(colour) & (sky < 0.5) & (not indoors)).astype(np.float32)
     crowns = 1 - cv2.GaussianBlur(leaves, (0, 0), CROWN) / (
         cv2.GaussianBlur(above * np.float32(1), (0, 0), CROWN) + 1e-3
     )
