@@ -14,6 +14,7 @@ from pano_cli.jobs.inpaint.patches import SIZE, Field, any_in_patch
 from pano_cli.jobs.inpaint.quilt import quilt
 from pano_cli.jobs.inpaint.repeats import draw_repeats
 from pano_cli.jobs.inpaint.structure import lines_in, made_by
+from pano_cli.pixels.box import Box
 from pano_cli.pixels.channels import to_rgb8
 from pano_cli.pixels.filters import distance_to, pool
 from pano_cli.runtime import Model
@@ -96,7 +97,9 @@ def _search(levels: list[Level], guide: Guide, rng: np.random.Generator) -> tupl
         field.inherit(coarser)
         field.paint(draft, level.missing)
         if guide.repeats:  # each level knows the pattern's period better than the last
-            draw_repeats(draft, level.missing, levels[-1].zoom // level.zoom)
+            box = Box.around(level.wanted)
+            near = box.grown(max(box.width, box.height), *level.size).slices
+            draw_repeats(draft[near], level.missing[near], levels[-1].zoom // level.zoom)
             field.improve(draft, rng, PATTERN_REACHES, PATTERN_LEAPS)
         for _ in range(ROUNDS):
             _steer(draft, level)

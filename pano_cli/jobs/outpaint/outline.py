@@ -45,6 +45,8 @@ def band_opacity(
     open_sky = (distance_to(band.filled & (sky < 0.5)) / 2 - 1).clip(0, 1) * (PITCHES > 0)
     contrast = local_contrast(colour)
     leaves = (above & (contrast > LEAFY) & is_leaf_coloured(colour) & (sky < 0.5) & (not indoors)).astype(np.float32)
+    if band.is_built:  # a beige wall's edge looks like leaves, but has no breadth
+        leaves = cv2.morphologyEx(leaves, cv2.MORPH_OPEN, np.ones((4, 4)))
     crowns = 1 - cv2.GaussianBlur(leaves, (0, 0), CROWN) / (
         cv2.GaussianBlur(above * np.float32(1), (0, 0), CROWN) + 1e-3
     )
