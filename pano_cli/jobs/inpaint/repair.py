@@ -70,7 +70,8 @@ def inpaint(
         passed_over = 0
         if via == "view" and (flat := square_on(piece, view, cut.small, cut.unknown)):
             cut = Cutting(image, known, hidden, chart, flat)
-        wanted = cut.unknown & _outline(piece, cut.small_view)
+        cut.draw(outline := _outline(piece, cut.small_view))  # all of which is laid back
+        wanted = cut.unknown & outline
         if model and via == "view" and not generator_only:
             cut.unknown |= off_the_ground(piece, image, known, cut.small_view, model.device)
         fill(cut, wanted, model, generator_only, rng)
