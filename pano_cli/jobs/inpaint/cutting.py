@@ -28,19 +28,21 @@ class Cutting:
         """`image` is black in its holes, where `known` is zero. `hidden` pixels are neither copied nor filled."""
         self.chart, self.view = chart, view
         self.zoom = min(2 ** max(math.ceil(math.log(view.width * view.height / MOST_PIXELS, 4)), 0), MOST_ZOOM)
-        self.small_view = view
-        if self.zoom > 1:
-            self.image, self.small_view = np.ascontiguousarray(colour_of(image)), view.scaled(1 / self.zoom)
-            chart = chart.scaled(1 / self.zoom)
-            image, known = (resize(maps, chart.width, chart.height) for maps in (self.image, known))
-            known = cv2.threshold(known, KNOWN - 1, KNOWN, cv2.THRESH_BINARY)[1]  # or a hole's hairs would be lost
-            cv2.subtract(image, image, image, cv2.compare(known, np.zeros(1), cv2.CMP_EQ))
-        self.small, self.unknown = _cut(image, known, hidden, chart, self.small_view)
-        self.pixels, self.waiting = self.small, []
-        if self.zoom > 1:
-            self.unknown = dilate(self.unknown, 1)  # at full size too, no pixel outside it has any of the hole's black
-            self.pixels = np.zeros((view.height, view.width, self.small.shape[2]), image.dtype)  # no memory until drawn
-            self.waiting = list(Box(0, 0, view.height, view.width).split(TILE))
+        self.waiting: list[Box] = []
+        if self.zoom == 1:
+            self.small_view = view
+            self.small, self.unknown = _cut(image, known, hidden, chart, view)
+            self.pixels = self.small
+            return
+        self.image, self.small_view = np.ascontiguousarray(colour_of(image)), view.scaled(1 / self.zoom)
+        chart = chart.scaled(1 / self.zoom)
+        image, known = (resize(maps, chart.width, chart.height) for maps in (self.image, known))
+        known = cv2.threshold(known, KNOWN - 1, KNOWN, cv2.THRESH_BINARY)[1]  # or a hole's hairs would be lost
+        cv2.subtract(image, image, image, cv2.compare(known, np.zeros(1), cv2.CMP_EQ))
+        self.small, unknown = _cut(image, known, hidden, chart, self.small_view)
+        self.unknown = dilate(unknown, 1)  # at full size too, no pixel outside it has any of the hole's black
+        self.pixels = np.zeros((view.height, view.width, self.small.shape[2]), image.dtype)  # no memory until drawn
+        self.waiting = list(Box(0, 0, view.height, view.width).split(TILE))
 
     def draw(self, needed: np.ndarray) -> None:
         """Makes sure of the pixels under a mask of the view, which may be smaller by a power of two."""

@@ -87,7 +87,7 @@ class _Draft:
         broad, detail = self.broad[block], self.detail[block]  # [side, side, RGB + texture] and [side, side]
         kernels = [*(-2 * self.taper * plane for plane in cv2.split(broad)), -2 * DETAIL_WEIGHT * firm * detail]
         own = float((firm * detail**2).sum())
-        costs = self._correlate(self.spectra, kernels) + self.energy
+        costs = self._correlate(self.spectra[:-1], kernels) + self.energy
         costs += float((self.taper[..., None] * broad**2).sum()) + DETAIL_WEIGHT * own
         # Unrelated detail would otherwise always lose to no detail at all.
         theirs = np.maximum(self._correlate(self.spectra[-1:], [DETAIL_WEIGHT * firm]), 0)
@@ -106,7 +106,7 @@ class _Draft:
 
     def _correlate(self, spectra: list[np.ndarray], kernels: list[np.ndarray]) -> np.ndarray:
         """The sum of some of the planes, each correlated with its kernel."""
-        pairs = zip(spectra, map(self._spectrum, kernels), strict=False)
+        pairs = zip(spectra, map(self._spectrum, kernels), strict=True)
         total = reduce(operator.iadd, (cv2.mulSpectrums(plane, kernel, 0, conjB=True) for plane, kernel in pairs))
         return cv2.idft(total, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)[: len(self.todo), : self.todo.shape[1]]
 

@@ -76,13 +76,13 @@ def surround(
     panorama = np.roll(_surroundings(centred, model, sphere, seed, generator_only), turn, 1)
     if curve:
         panorama = np.minimum(curve.decoded(panorama), np.float32(curve.ceiling))
-    return panorama, _paste(photos, panorama)
+    return panorama, _paste(photos, known, panorama)
 
 
-def _paste(photos: Sequence[Photo], panorama: np.ndarray) -> np.ndarray:
-    """In place. Returns the pixels that they cover."""
+def _paste(photos: Sequence[Photo], known: np.ndarray, panorama: np.ndarray) -> np.ndarray:
+    """In place. `known` is where they lie on `GRID`. Returns the pixels that they cover."""
     sphere, own = Equirect.whole(panorama.shape[1]), np.zeros(panorama.shape[:2], bool)
-    for part in either_side(bounds(lay_out(photos, GRID)[1], sphere), sphere):
+    for part in either_side(bounds(known, sphere), sphere):
         pixels, seen = lay_out(photos, sphere.crop(*part.rectangle))
         cv2.copyTo(pixels, seen.view(np.uint8), panorama[part.slices])
         own[part.slices] = seen
@@ -117,5 +117,5 @@ def _surroundings(photos: list[Photo], model: Model | None, sphere: Equirect, se
     rgb = resize(rgb, sphere.width, sphere.height)
     panorama = np.ascontiguousarray((rgb if rgb.dtype == dtype else quantise(rgb, dtype))[..., :channels])
     if any(tall is not photo for tall, photo in zip(taller, photos, strict=True)):  # a plate lacks a lone tower's top
-        _paste(taller, panorama)
+        _paste(taller, lay_out(taller, GRID)[1], panorama)
     return panorama

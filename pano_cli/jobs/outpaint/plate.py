@@ -78,13 +78,13 @@ def _remove(pixels: np.ndarray, removed: np.ndarray, hidden: np.ndarray | None, 
 def _without_subjects(photo: Photo, device: str, seed: int) -> Plate:
     views, model = [photo.view(side)[0] for side in SIDES], load_model("scene", None, device)
     view, whole, hidden = views[0], photo, None if photo.valid is None else ~photo.valid
-    near, far, fine = (cv2.resize(classify(rgb, None, model), view.shape[1::-1]) for rgb in views)
+    near, broad, fine = (cv2.resize(classify(rgb, None, model), view.shape[1::-1]) for rgb in views)
     if taller := carried_on(photo, view, open_sky(view, near[..., SKY])):
         whole, solid = taller
         added = np.eye(len(CLASSES), dtype=np.float32)[np.where(solid, UPRIGHT, SKY)]
-        near, far, fine = (np.vstack([added, maps]) for maps in (near, far, fine))
+        near, broad, fine = (np.vstack([added, maps]) for maps in (near, broad, fine))
         view = to_rgb8(resize(whole.pixels, *near.shape[1::-1]))
-    classes, belief = (near + far) / 2, np.maximum(near, far)[..., SUBJECT]
+    classes, belief = (near + broad) / 2, np.maximum(near, broad)[..., SUBJECT]
     sky = open_sky(view, near[..., SKY])
     subjects, landmarks = subjects_in(view, belief, sky), landmarks_in(view, sky)
     if (sky > SURE_SKY).any():  # indoors, such strokes are the joints of boards
@@ -102,5 +102,4 @@ def _without_subjects(photo: Photo, device: str, seed: int) -> Plate:
         classes[..., UPRIGHT] += classes[..., SKY] - sky
         classes[..., SKY] = sky
     classes[..., SUBJECT] = subjects | dilate(belief > 2 * LIKELY_SUBJECT, 2)  # what stays is seldom copied
-    clean = replace(whole, pixels=pixels)
-    return Plate(whole, clean, classes, whole.chart.resized(*view.shape[1::-1]))
+    return Plate(whole, replace(whole, pixels=pixels), classes, whole.chart.resized(*view.shape[1::-1]))

@@ -163,7 +163,7 @@ def render(photos: Sequence[Photo], layout: Layout, band: Band, caps: Sequence[C
             _times(canvas, cap.pattern(cap.chart.scaled(min(cap_zoom, FINEST_PATTERN))))
         half = Box(top, 0, sphere.height // 2, sphere.width)
         reproject(canvas, cap.chart.scaled(cap_zoom), sphere.crop(*half.rectangle), out=behind[half.slices])
-    zone = outline.far_opacity(sphere, layout.ground_from) if layout.ground_from else None
+    zone = None
     if isinstance(band, Walls):
         zone = outline.wall_opacity(band.room, sphere)
         bare = _times(texture.plain(band.bare, zoom), outline.corner_shading(band.room, GRID.scaled(min(zoom, 16))))
@@ -171,6 +171,8 @@ def render(photos: Sequence[Photo], layout: Layout, band: Band, caps: Sequence[C
         zone = outline.wall_opacity(band.room, sphere, top=False) if band.room.is_street else zone
     elif layout.eaves:
         zone = outline.wall_opacity(layout.eaves, sphere, foot=False)
+    elif layout.ground_from:
+        zone = outline.far_opacity(sphere, layout.ground_from)
     opacity = outline.band_opacity(band, front, behind, texture.levels_per_byte, layout.indoors)
     opacity = cv2.resize(opacity, (sphere.width, sphere.height))
     if zone is not None:

@@ -55,11 +55,9 @@ class Walls(Band):
         target = int(self.walls[middle])
         away, axes = self.room.distances[target], self.room.axes(target)
         here = self._along(target, np.array(middle))
-        walls = [wall for wall in range(4) if self._shown(wall).sum() >= LEAST_SEEN]
-        if self._goes_on(target):
-            walls = [target]
-        for wall in walls:
-            columns = self._shown(wall)
+        for wall in [target] if self._goes_on(target) else range(4):
+            if (columns := self._shown(wall)).sum() < LEAST_SEEN:
+                continue
             there = self._along(wall, draw_cells(columns, MOVES, rng)) + rng.normal(0, 0.02, MOVES)
             flips = rng.choice([-1, 1], MOVES)
             there[:2], flips[:2] = (-here, here), (-1, 1)  # the far end of a street is matched only by the other end
