@@ -47,17 +47,36 @@ def test_a_view_that_was_cut_from_a_sphere_goes_back_at_its_own_pitch(pano):
     assert (placed["pitch"], placed["roll"]) == pytest.approx((-80, 10))
 
 
-def test_a_road_runs_under_the_camera_and_behind_it_and_nowhere_else(pano):
+@pytest.mark.parametrize("bearing", [5, 25, -34])
+def test_a_road_runs_under_the_camera_and_behind_it_and_nowhere_else(pano, bearing):
     def scene(rays):
-        on_road = (np.abs(rays @ ray(95, 0)) < -0.7 * rays[..., 1])[..., None]
-        grass = np.where(rays[..., 1:2] < 0, landscape(rays) * (0.5, 1, 0.5), landscape(rays))
-        return np.where(on_road, 140 + 12 * noise(rays, 150)[..., None], grass).astype(np.uint8), on_road[..., 0]
+        on_road = (np.abs(rays @ ray(90 + bearing, 0)) < -0.7 * rays[..., 1])[..., None]
+        rough = noise(rays / np.maximum(-rays[..., 1:2], 0.05), 15)[..., None]  # smaller with distance, as on ground
+        grass = np.where(rays[..., 1:2] < 0, (70, 120, 40) + 10 * rough, landscape(rays))
+        return np.where(on_road, 140 + 8 * rough, grass).astype(np.uint8), on_road[..., 0]
 
     save("in.png", scene(camera(480, 360, 75))[0])
     pano("outpaint in.png --fov 75 --pitch 0 -o out.png")
     rays, grey = directions(512), np.ptp(load("out.png"), axis=2) < 25
     low = rays[..., 1] < -0.15
     assert (grey == scene(rays)[1])[low].mean() > 0.93
+
+
+def test_a_fence_runs_on_beside_the_camera(pano):
+    def scene(rays):
+        heights = rays[..., 1] / np.maximum(rays @ ray(-65, 0), 1e-3)
+        on_rail = np.abs(heights[..., None] - (-0.25, -0.45, -0.65, -0.85)).min(-1) < 0.012
+        ground = (70, 120, 40) + 25 * noise(rays / np.maximum(-rays[..., 1:2], 0.05), 4)[..., None]
+        behind = np.where(rays[..., 1:2] < 0, ground, landscape(rays))
+        return np.where(on_rail[..., None], 240, behind).astype(np.uint8), on_rail
+
+    save("in.png", scene(camera(960, 720, 75))[0])
+    pano("outpaint in.png --fov 75 --pitch 0 --size 1024 -o out.png")
+    rays, white = directions(1024), load("out.png")[..., 2] > 150
+    beside = (rays @ ray(-65, 0) > 0.6) & (rays[..., 2] < 0.6) & (rays[..., 1] < -0.12)
+    near_a_rail = cv2.dilate(scene(rays)[1].view(np.uint8), np.ones((7, 7))) > 0
+    assert white[beside].mean() > 0.03
+    assert near_a_rail[beside & white].mean() > 0.9
 
 
 @pytest.mark.parametrize(("yaw", "ahead", "right"), [(-30, 4.0, 2.5), (-40, 2.5, 3.5)])

@@ -13,7 +13,7 @@ from pano_cli.jobs.outpaint.forecast import LEAFY, MOSTLY_LEAVES, PITCHES, RAYS,
 from pano_cli.jobs.outpaint.layout import Layout
 from pano_cli.jobs.outpaint.membrane import membrane
 from pano_cli.jobs.outpaint.piece import Piece, draw_cells, draw_scales, matrices, read, sources_of, try_out
-from pano_cli.jobs.outpaint.runs import run_back
+from pano_cli.jobs.outpaint.runs import run_pieces
 from pano_cli.jobs.outpaint.unseen import (
     boards,
     ceiling_over,
@@ -50,7 +50,6 @@ OPEN_ENOUGH = 0.5, 0.8
 ENOUGH_RIM = 0.05  # the share of the rim that must be sky or ground for a cap to follow it fully
 WISPS = 0.7  # in feathers
 SAMPLE_REACH = 8  # cells
-RUN_SCALE = 0.35  # about what a run's is underfoot
 # What may be copied.
 LOWEST, MOST_REACH, LOWEST_SHARE = 2, 35, 0.3  # degrees from the horizon, and the share of the photo's reach from it
 LEAST_CLEAN, SURE_SURFACE, LIKELY_SURFACE = 12, 0.8, 0.5  # cells, and the scene network's beliefs
@@ -98,7 +97,9 @@ def build_cap(forecast: Forecast, band: Band, layout: Layout, sign: int, rng: np
     if leafy := bool(sign > 0 and not indoors and clean.any() and np.median(forecast.sky[clean]) < SURE_SURFACE / 2):
         laid[..., OPENNESS] = 1
     base = guess + _levelling(guess, laid, rim, rays)
-    run = [_run(rays, layout, rng)] if sign < 0 and layout.run is not None else []
+    run = []
+    if sign < 0 and layout.camera and layout.run is not None:
+        run = run_pieces(forecast, layout.camera, layout.run, rays, rng)
     if unseen:
         pattern = None if run else partial(_pattern_for(layout, sign), yaw=layout.yaw, rng=rng)
         return Cap(chart, base, run, np.zeros_like(base), pattern)
@@ -180,13 +181,6 @@ def _guess(
         highlights = float(np.percentile(forecast.colour[forecast.known], 95))
         return daylight(heights, highlights, forecast.colour[forecast.sky > LIKELY_SURFACE])
     return cv2.GaussianBlur(smooth_fill(read(forecast.colour, sources_of(rays)), np.abs(heights) > HIGH), (0, 0), 5)
-
-
-def _run(rays: np.ndarray, layout: Layout, rng: np.random.Generator) -> Piece:
-    assert layout.run is not None and layout.camera
-    sources = sources_of(run_back(rays, layout.run, layout.camera, rng))
-    shape = rays.shape[1:]
-    return Piece(Box(0, 0, *shape), sources, np.zeros((*shape, 3), np.float32), np.ones(shape, np.float32), RUN_SCALE)
 
 
 def _clean_cells(forecast: Forecast, layout: Layout, sign: int) -> np.ndarray:

@@ -73,7 +73,7 @@ def find_layout(photos: Sequence[Photo], forecast: Forecast, classes: np.ndarray
     lines = photos[0].lines()
     room = find_room(lines, classes, forecast.known, not indoors)
     is_built = bool(lines.pointing(UP)[0] @ lines.lengths > BUILT)
-    run = None if indoors else find_run(forecast, camera)
+    run = None if indoors else find_run(forecast, camera, lines)
     run = room.yaw if room and run is not None else run  # a street's lines are surer than its colours
     low = forecast.known & (PITCHES < -CROWD_FEET / 2)
     is_crowded = bool(forecast.subjects[low].sum() > CROWDED * low.sum())
