@@ -61,6 +61,25 @@ def test_a_rail_runs_through_a_figure_and_a_door_frame_ends_on_it(pano):
         assert np.percentile(np.abs(result[plain].astype(int) - truth[plain]), 99) < 25
 
 
+def test_the_corner_of_a_kerb_and_the_ground_on_either_side_keep_their_own_colour_and_texture(pano):
+    x, y = on_plane(ray(0, -90), ray(20, 0))
+    lawn, inward = (70, 130, 40) + 14 * noise(np.dstack([x, y, 0 * x]), 250)[..., None], np.minimum(x, y) + 0.06
+    truth = photographed(np.select([inward[..., None] > 0.02, inward[..., None] > -0.02], [lawn, 215], (215, 120, 60)))
+    hole = degrees_between(RAYS, ray(0, -90)) < 11
+    result = repaired(pano, truth, hole)
+    for plain in (hole & (np.abs(inward) < 0.01) & (np.maximum(x, y) > 0), hole & (inward < -0.05)):
+        assert np.percentile(np.abs(result[plain] - truth[plain].mean(0)).max(1), 99) < 12
+    assert 0.6 < result[hole & (inward > 0.03), 1].std() / truth[hole & (inward > 0.03), 1].std() < 1.4
+
+
+@pytest.mark.parametrize("radius", [7, 14])
+def test_a_strongly_coloured_line_does_not_stain_the_wall(pano, radius):
+    truth = photographed(120 + stripe(RAYS[..., 0], 0.007) * (110, 60, -90))
+    hole = degrees_between(RAYS, ray(1, 0)) < radius
+    stain = cv2.GaussianBlur(repaired(pano, truth, hole) - np.float32(truth), (0, 0), 2)
+    assert np.abs(stain[hole & (np.abs(RAYS[..., 0]) > 0.016)]).max() < 5
+
+
 def test_an_edge_that_ends_just_short_of_the_hole_is_not_carried_into_it(pano):
     x, y = on_plane(ray(0, 0), ray(90, 0))
     shelf = (x > -0.5) & (x < -0.145) & (y > 0) & (y < 0.06)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from pano_cli.jobs.inpaint.cutting import Cutting
+from pano_cli.jobs.inpaint.division import Division
 from pano_cli.jobs.inpaint.guide import Guide, guide_of
 from pano_cli.jobs.inpaint.holes import THIN
 from pano_cli.jobs.inpaint.levels import Level
@@ -56,7 +57,11 @@ def fill(cut: Cutting, wanted: np.ndarray, model: Model | None, generator_only: 
         for level in levels:
             level.hold[:] = 0
     if not (generator_only or any_in_patch(top.missing, SIZE + 3).all()):
-        field, level, draft = _search(levels, guide, rng)
+        division = None
+        if structure and structure.ends is not None:
+            division = Division(top, guide, structure.ends / top.zoom - 0.5, rng)
+            guide.colour = division.confined(guide.colour, top.rgb)
+        field, level, draft = _search(levels, guide, division, rng)
         paste_patches(cut, field, level, draft, guide, top.zoom)
     if structure and (foreign or not generator_only):
         structure.impose(cut)
@@ -77,11 +82,13 @@ def _steer(draft: np.ndarray, level: Level) -> None:
     cv2.blendLinear(draft, level.rgb, 1 - share, share, draft)
 
 
-def _search(levels: list[Level], guide: Guide, rng: np.random.Generator) -> tuple[Field, Level, np.ndarray]:
+def _search(
+    levels: list[Level], guide: Guide, division: Division | None, rng: np.random.Generator
+) -> tuple[Field, Level, np.ndarray]:
     """The patches' sources at the finest level that is worth searching, that level, and its picture as filled."""
     level = levels[-1]
     draft = level.rgb.copy()
-    field = Field(level.wanted, level.missing, stride=2)
+    field = Field(level.wanted, level.missing, 2, division)
     field.follow(quilt(draft, guide, level.missing, level.wanted))
     for _ in range(ROUNDS):
         _steer(draft, level)
@@ -93,7 +100,7 @@ def _search(levels: list[Level], guide: Guide, rng: np.random.Generator) -> tupl
         level, coarser, enlarged = finer, field, resize(draft, *finer.size)
         draft = level.rgb.copy()
         cv2.copyTo(enlarged, level.missing.view(np.uint8), draft)
-        field = Field(level.wanted, level.missing, SIZE // 2)
+        field = Field(level.wanted, level.missing, SIZE // 2, division)
         field.inherit(coarser)
         field.paint(draft, level.missing)
         if guide.repeats:  # each level knows the pattern's period better than the last

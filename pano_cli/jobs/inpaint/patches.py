@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from pano_cli.jobs.inpaint.division import Borrowing, Division
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.channels import quantise
 from pano_cli.pixels.filters import enlarged, nearest_true
@@ -13,6 +14,7 @@ from pano_cli.pixels.filters import enlarged, nearest_true
 SIZE = 8
 ADAPT = 0.8  # the share of a patch's difference in mean colour that is corrected when it is copied
 COHERENCE = 0.92  # a patch's cost is multiplied by this for each neighbour that shares its offset
+SLIDES = 3  # tries along its line, for a patch that is on one
 SIDES = (0, 1), (1, 0), (0, -1), (-1, 0)
 CACHED_PIXELS = 50_000  # that are voted on at once
 CHANNEL_MEANS = np.tile(np.eye(3, dtype=np.float32), (SIZE * SIZE, 1)) / SIZE**2
@@ -32,7 +34,7 @@ def _patches(image: np.ndarray, corners: np.ndarray, size: int = SIZE) -> np.nda
 
 
 class Field:
-    def __init__(self, wanted: np.ndarray, missing: np.ndarray, stride: int) -> None:
+    def __init__(self, wanted: np.ndarray, missing: np.ndarray, stride: int, division: Division | None = None) -> None:
         self.stride, self.usable = stride, ~any_in_patch(missing)
         touching = any_in_patch(wanted)[: 1 - SIZE : stride, : 1 - SIZE : stride]
         self.cells = np.argwhere(touching)  # [patch, 2], as rows and columns of the lattice
@@ -40,6 +42,7 @@ class Field:
         self.index[touching] = np.arange(len(self.cells))
         self.corners = self.cells * stride  # [patch, 2], in pixels, as are the sources
         self.sources = np.zeros_like(self.corners)
+        self.borrowing = Borrowing(division, self.corners, len(wanted)) if division else None
 
     def follow(self, offsets: np.ndarray) -> None:
         """Start from an offset for each pixel. A patch whose own leads nowhere takes the nearest usable place."""
@@ -59,22 +62,30 @@ class Field:
     def improve(
         self, image: np.ndarray, rng: np.random.Generator, reaches: tuple[int, ...], leaps: tuple[int, ...]
     ) -> None:
-        """PatchMatch, on all patches at once: try random moves within each reach, then the neighbours' offsets."""
+        """PatchMatch, on all patches at once: try along lines, at random within each reach, then as neighbours do."""
         wanted = _patches(image, self.corners)
-        costs = _costs(wanted, _patches(image, self.sources))
+
+        def costs_of(patches: np.ndarray, sources: np.ndarray) -> np.ndarray:
+            factors = self.borrowing.factors(patches, sources) if self.borrowing else 1
+            return _costs(wanted[patches], _patches(image, sources)) * factors
+
+        costs = costs_of(np.arange(len(wanted)), self.sources)
         around = np.array([self._neighbours(side, 1) for side in SIDES])  # [side, patch]
 
         def offer(sources: np.ndarray) -> None:
             tried = np.flatnonzero((sources != self.sources).any(1) & self._allowed(sources))
             if not len(tried):
                 return
-            new = _costs(wanted[tried], _patches(image, sources[tried]))
+            new = costs_of(tried, sources[tried])
             # Sharing an offset with neighbours copies whole pieces, which keeps texture sharp.
             offsets, offered = ((places - self.corners) @ (1 << 16, 1) for places in (self.sources, sources))
             before, after = ((offsets[around[:, tried]] == own[tried]).sum(0) for own in (offsets, offered))
             better = new * COHERENCE ** (after - before) < costs[tried]
             self.sources[tried[better]], costs[tried[better]] = sources[tried[better]], new[better]
 
+        if self.borrowing:
+            for _ in range(SLIDES):
+                offer(self.borrowing.slid(self.sources, rng))
         for reach in reaches:
             offer(self.sources + rng.integers(-reach, reach + 1, self.sources.shape))
         for leap, side in product(leaps, SIDES):

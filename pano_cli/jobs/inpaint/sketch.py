@@ -28,6 +28,7 @@ class Sketch:
     hold: np.ndarray  # 1 on a line in the hole, and 0 away from any
     spread: np.ndarray  # in colour levels
     along: np.ndarray  # the direction of the nearest line
+    lines: list[Line]
 
     def correction(self, filled: np.ndarray) -> np.ndarray:
         """What to add to a fill so that its lines are the sketch's, and only its texture is its own."""
@@ -73,7 +74,8 @@ def _drawn(lines: list[Line], rgb: np.ndarray, missing: np.ndarray) -> Sketch:
     # A smooth fill would carry each side's colour over to the other, so near a line the nearest colour is taken.
     close = np.exp(-distance_to(settled) / OWN_SIDE)
     beside = cv2.copyTo(colour, settled.view(np.uint8), cv2.blur(colour[nearest_true(settled)], (5, 5)))
-    return Sketch(cv2.blendLinear(beside, smooth_fill(colour, settled), close, 1 - close), hold, sums[..., 3], along)
+    drawing = cv2.blendLinear(beside, smooth_fill(colour, settled), close, 1 - close)
+    return Sketch(drawing, hold, sums[..., 3], along, lines)
 
 
 def as_input(colour: np.ndarray, missing: np.ndarray, hold: np.ndarray) -> np.ndarray:

@@ -29,6 +29,7 @@ class Structure:
     colour: np.ndarray
     hold: np.ndarray  # from 0 to 1
     correction: Callable[[np.ndarray], np.ndarray]  # what a fill needs added
+    ends: np.ndarray | None = None  # of its lines, in the view: [line, start and end, x and y]
 
     def draw_into(self, level: Level) -> None:
         colour, level.hold[self.area.slices] = (
@@ -53,7 +54,10 @@ def lines_in(level: Level, thickness: float, pole: np.ndarray) -> Structure | No
     missing = pool(level.missing[area.slices], zoom := math.ceil(math.sqrt(area.width * area.height / MOST_PIXELS)))
     rgb = resize(level.rgb[area.slices], *missing.shape[::-1])
     sketch = sketch_of(rgb, missing, (pole - (area.left, area.top)) / zoom)
-    return Structure(area, sketch.colour, sketch.hold, sketch.correction) if sketch else None
+    if not sketch:
+        return None
+    ends = (np.array([(line.start, line.end) for line in sketch.lines]) + 0.5) * zoom + (area.left, area.top)
+    return Structure(area, sketch.colour, sketch.hold, sketch.correction, ends)
 
 
 def made_by(model: Model, level: Level) -> Structure:
