@@ -72,7 +72,7 @@ def test_the_corner_of_a_kerb_and_the_ground_on_either_side_keep_their_own_colou
     assert 0.6 < result[hole & (inward > 0.03), 1].std() / truth[hole & (inward > 0.03), 1].std() < 1.4
 
 
-@pytest.mark.parametrize("radius", [7, 14])
+@pytest.mark.parametrize("radius", [3, 7, 14])
 def test_a_strongly_coloured_line_does_not_stain_the_wall(pano, radius):
     truth = photographed(120 + stripe(RAYS[..., 0], 0.007) * (110, 60, -90))
     hole = degrees_between(RAYS, ray(1, 0)) < radius

@@ -52,14 +52,13 @@ def fill(cut: Cutting, wanted: np.ndarray, model: Model | None, generator_only: 
     guide = guide_of(levels[0], top, model, plain=generator_only)
     paste_guide(cut, guide, top)
     # An exact repeat has the lines, and all else too.
+    ends = structure.ends if structure and not guide.repeats else None
     if (guide.repeats or thickness * cut.zoom < THIN) and not foreign:
         structure = None
         for level in levels:
             level.hold[:] = 0
     if not (generator_only or any_in_patch(top.missing, SIZE + 3).all()):
-        division = None
-        if structure and structure.ends is not None:
-            division = Division(top, guide, structure.ends / top.zoom - 0.5, rng)
+        if division := None if ends is None else Division(top, guide, ends / top.zoom - 0.5, rng):
             guide.colour = division.confined(guide.colour, top.rgb)
         field, level, draft = _search(levels, guide, division, rng)
         paste_patches(cut, field, level, draft, guide, top.zoom)
