@@ -52,7 +52,7 @@ class Session:
                     return
         self._settle_for_cpu()
 
-    def _open(self, *providers: object) -> "InferenceSession":
+    def _open(self, *providers: object) -> InferenceSession:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()

@@ -2,13 +2,11 @@
 
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 
 from pano_cli.workflows import options
-
-Settings = TypeVar("Settings", bound=options.Options)
 
 
 def degrees(name: str, help: str) -> Any:
@@ -29,7 +27,7 @@ def circles(texts: list[str] | None, option: str) -> list[options.Circle]:
         raise typer.BadParameter("it takes YAW,PITCH,DEG, such as 40,-10,5", param_hint=option) from None
 
 
-def gathered(kind: type[Settings], arguments: dict[str, Any], **changed: Any) -> Settings:
+def gathered[Settings: options.Options](kind: type[Settings], arguments: dict[str, Any], **changed: Any) -> Settings:
     """A workflow's options, from those of a command's arguments that have the same names."""
     return kind(**{field.name: arguments[field.name] for field in fields(kind) if field.name in arguments} | changed)
 

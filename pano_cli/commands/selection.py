@@ -1,15 +1,13 @@
 """The options that say what to fill, which `inpaint` and `mask` share."""
 
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 
 from pano_cli.commands import options as opt
 from pano_cli.commands import terminal
 from pano_cli.workflows.options import MaskOptions
-
-Selection = TypeVar("Selection", bound=MaskOptions)
 
 Mask = Annotated[
     Path | None,
@@ -37,7 +35,7 @@ DetectModels = Annotated[
 ]
 
 
-def gathered(kind: type[Selection], arguments: dict[str, Any], **changed: Any) -> Selection:
+def gathered[Selection: MaskOptions](kind: type[Selection], arguments: dict[str, Any], **changed: Any) -> Selection:
     names = [name.strip().lower().replace(" ", "-") for text in arguments["remove"] or () for name in text.split(",")]
     nadir = None if arguments["nadir"] is None else opt.number_or_auto(arguments["nadir"], "--nadir")
     regions, mends = opt.circles(arguments["regions"], "--region"), opt.circles(arguments["mends"], "--mend")

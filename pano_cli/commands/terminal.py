@@ -59,7 +59,7 @@ class ProgressBar:
             self.display.stop()
 
 
-def working(stage: str, hidden: bool = False) -> "Status":
+def working(stage: str, hidden: bool = False) -> Status:
     """A spinner on a terminal, for a `with` block that prints no result."""
     from rich.console import Console
 

@@ -27,7 +27,7 @@ def parse(exif: bytes) -> Image.Exif:
     tags = Image.Exif()
     try:
         tags.load(exif)
-    except (SyntaxError, struct.error, OSError):
+    except SyntaxError, struct.error, OSError:
         return Image.Exif()
     return tags
 
@@ -163,7 +163,7 @@ def field_of_view(exif: bytes, width: int, height: int) -> tuple[float, str] | N
     def positive(tag: int) -> float:
         try:
             return value if (value := float(tags[tag])) > 0 else 0.0
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             return 0.0
 
     widths = []  # of the picture, over the focal length

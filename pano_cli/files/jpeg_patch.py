@@ -137,6 +137,6 @@ def _changed_blocks(pixels: np.ndarray, changed: np.ndarray, across: int, down: 
         strip = pixels[row * down : (row + 1) * down].take(xs, 1, mode="clip").take(range(down), 0, mode="clip")
         plane = strip - np.float32(128)
         plane = cv2.transform(plane, TO_YCBCR[component : component + 1]) if plane.shape[2] == 3 else plane
-        plane = cv2.resize(plane, (8 * count, 8), interpolation=cv2.INTER_AREA)
+        plane = cv2.resize(plane, (8 * int(count), 8), interpolation=cv2.INTER_AREA)
         samples[first : first + count] = plane.reshape(8, -1, 8).swapaxes(0, 1)
     return rows, columns, samples

@@ -26,13 +26,13 @@ class Metadata:
     def declares_generated(self) -> bool:
         return SOURCE_TYPE.encode() in self.xmp
 
-    def declaring_generated(self) -> "Metadata":
+    def declaring_generated(self) -> Metadata:
         return self.with_tags("Iptc4xmpExt", {"DigitalSourceType": SOURCE_TYPE})
 
     def tags(self, prefix: str) -> dict[str, str]:
         return Xmp(self.xmp).read(prefix)
 
-    def with_tags(self, prefix: str, values: Mapping[str, object]) -> "Metadata":
+    def with_tags(self, prefix: str, values: Mapping[str, object]) -> Metadata:
         xmp = Xmp(self.xmp)
         xmp.write(prefix, values)
         return replace(self, xmp=xmp.packet())

@@ -19,7 +19,7 @@ class Picture:
     jpeg: bytes = b""  # the file without its metadata, if it is a JPEG whose blocks can be kept
     notes: list[str] = field(default_factory=list)  # what the user should hear about how it was read
 
-    def converted(self, dtype: type, icc: bytes) -> "Picture":
+    def converted(self, dtype: type, icc: bytes) -> Picture:
         """The same colours at another depth and under another profile."""
         pixels, metadata = converted(self.pixels, self.metadata.icc, dtype, icc), self.metadata
         if icc != metadata.icc:

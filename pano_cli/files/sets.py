@@ -44,7 +44,7 @@ def read_set(folder: Path) -> Projected:
             if not cameras or not np.isfinite(cameras).all() or not all(0 < fov < WIDEST_PHOTO for fov, *_ in cameras):
                 raise ValueError("impossible camera")
             names = [Path(tile["file"]).stem for tile in manifest["tiles"]]
-            paths = list(map(_only, names, tile_files(folder, names)))
+            paths = list(map(_only, names, tile_files(folder, names), strict=True))
         else:
             paths = [_only(name[0], found) for name, found in zip(FACE_NAMES, face_files(folder), strict=True)]
         stored = _stored_metadata(manifest)

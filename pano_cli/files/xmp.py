@@ -132,11 +132,11 @@ class Xmp:
             if not names and not holder.getElementsByTagName("*"):
                 self.root.removeChild(holder)
 
-    def absorb(self, other: "Xmp") -> None:
+    def absorb(self, other: Xmp) -> None:
         for holder in dict.fromkeys(holder for holder, _ in other._properties()):
             self.root.appendChild(self.document.importNode(holder, True))
 
-    def split_off(self, room: int) -> "Xmp":
+    def split_off(self, room: int) -> Xmp:
         """Move the largest properties into a packet of their own, until this one fits."""
         sizes = {
             (node.namespaceURI, node.localName): len(_text(node).encode())

@@ -25,7 +25,7 @@ class Circles:
     middles: np.ndarray  # [3, segment]
 
     @classmethod
-    def seen(cls, views: list[tuple[np.ndarray, Chart]], shortest: float) -> "Circles":
+    def seen(cls, views: list[tuple[np.ndarray, Chart]], shortest: float) -> Circles:
         """In some RGB pictures. `shortest` is in degrees."""
         found = ((find_segments(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)), chart) for rgb, chart in views)
         tips = [[unit(chart.rays(*points)) for points in ends.transpose(1, 2, 0)] for ends, chart in found]

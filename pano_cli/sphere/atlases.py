@@ -24,18 +24,18 @@ class Atlas:
     joins: Literal["none", "edges", "overlaps"] = "none"
 
     @classmethod
-    def of(cls, chart: Chart) -> "Atlas":
+    def of(cls, chart: Chart) -> Atlas:
         return cls((chart,))
 
     @classmethod
-    def whole_picture(cls, chart: Chart) -> tuple["Atlas", list[Box]]:
+    def whole_picture(cls, chart: Chart) -> tuple[Atlas, list[Box]]:
         return cls.of(chart), [Box(0, 0, chart.height, chart.width)]
 
     @property
     def density(self) -> float:
         return self.charts[0].density
 
-    def turned(self, aim: Aim) -> "Atlas":
+    def turned(self, aim: Aim) -> Atlas:
         """The atlas as carried by a camera that points along `aim`."""
         return replace(self, charts=tuple(replace(chart, aim=aim.then(chart.aim)) for chart in self.charts))
 

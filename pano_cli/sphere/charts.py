@@ -65,8 +65,9 @@ class Chart(ABC):
         """Radians from the optical axis that hold the whole chart."""
         return math.pi
 
-    def rays(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    def rays(self, x: np.ndarray | float, y: np.ndarray | float) -> np.ndarray:
         """The directions of pixels; `x` and `y` broadcast."""
+        x, y = np.asarray(x), np.asarray(y)
         local = self.unproject((x + 0.5) * (2 / self.width) - 1, 1 - (y + 0.5) * (2 / self.height))
         return rotate(self.aim.matrix, np.stack(np.broadcast_arrays(*local)))
 
@@ -102,14 +103,14 @@ class Equirect(Chart):
     down: float = 1.0
 
     @classmethod
-    def whole(cls, width: int, aim: Aim = Aim()) -> "Equirect":
+    def whole(cls, width: int, aim: Aim = Aim()) -> Equirect:
         return cls(width, max(1, width // 2), aim=aim)
 
     @classmethod
     def spanning(cls, width: int, height: int, fov: float) -> Self:
         return cls(width, height)
 
-    def crop(self, left: int, top: int, width: int, height: int) -> "Equirect":
+    def crop(self, left: int, top: int, width: int, height: int) -> Equirect:
         """A rectangle of this chart's own pixels, which may run past its sides."""
         across, down = self.across / self.width, self.down / self.height
         corner = self.left + left * across, self.top + top * down

@@ -32,7 +32,7 @@ class Aim:
         return self.matrix[:, 2]
 
     @classmethod
-    def from_matrix(cls, matrix: np.ndarray) -> "Aim":
+    def from_matrix(cls, matrix: np.ndarray) -> Aim:
         right, up, forward = matrix.T
         level = math.hypot(forward[0], forward[2])
         pitch = math.degrees(math.atan2(forward[1], level))
@@ -42,19 +42,19 @@ class Aim:
         return cls(math.degrees(yaw), pitch, math.degrees(roll))
 
     @classmethod
-    def toward(cls, ray: np.ndarray) -> "Aim":
+    def toward(cls, ray: np.ndarray) -> Aim:
         """A camera without roll that looks along `ray`."""
         x, y, z = map(float, ray)
         return cls(math.degrees(math.atan2(x, z)), math.degrees(math.atan2(y, math.hypot(x, z))))
 
-    def then(self, turn: "Aim") -> "Aim":
+    def then(self, turn: Aim) -> Aim:
         """This camera after a further `turn`, measured in its own frame."""
         return Aim.from_matrix(self.matrix @ turn.matrix)
 
-    def degrees_from(self, other: "Aim") -> float:
+    def degrees_from(self, other: Aim) -> float:
         return math.degrees(math.acos(np.clip(self.forward @ other.forward, -1, 1)))
 
-    def inverse(self) -> "Aim":
+    def inverse(self) -> Aim:
         return Aim.from_matrix(self.matrix.T)
 
 

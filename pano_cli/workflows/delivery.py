@@ -95,13 +95,13 @@ class Delivery:
             return False
         return not self.as_set or all(tile_files(self.target, listed_names(self.target)))
 
-    def encoding(self, input_format: str, lossy: bool) -> "Encoding":
+    def encoding(self, input_format: str, lossy: bool) -> Encoding:
         from pano_cli.files.writing import DEFAULT_QUALITY, Encoding
 
         quality = self.options.quality or (DEFAULT_QUALITY if lossy else None)
         return Encoding(self.format or input_format, self.mark, quality)
 
-    def write(self, pieces: "Pieces") -> None:
+    def write(self, pieces: Pieces) -> None:
         if isinstance(self.target, Path):
             write_atomically(self.target, *pieces, overwrite=self.options.overwrite)
         else:

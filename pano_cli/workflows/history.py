@@ -2,22 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from pano_cli.pixels.box import Box
 
-State = TypeVar("State")
-
 
 @dataclass
-class _Step(Generic[State]):
+class _Step[State]:
     state: State
     patches: list[tuple[np.ndarray, np.ndarray]]  # a view into an array, and what it held on the other side of the step
 
 
-class History(Generic[State]):
+class History[State]:
     """`state` is whatever else goes with the arrays. It is replaced, never changed."""
 
     def __init__(self, state: State) -> None:

@@ -36,7 +36,7 @@ def read_photograph(source: Source, at_least: int = 0) -> Picture:
     return read_picture(source if isinstance(source, bytes) else Path(source), at_least)
 
 
-def start_loading(task: str, options: GeneratorOptions) -> Callable[[], "Model"]:
+def start_loading(task: str, options: GeneratorOptions) -> Callable[[], Model]:
     """Loads the generator while the picture is read. The function that comes back waits for it."""
     from pano_cli.runtime import load_model
 

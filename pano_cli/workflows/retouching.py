@@ -44,7 +44,8 @@ class Retouch:
 
     @property
     def eyes(self) -> list[Eye]:
-        return list(map(Eye, *(np.vsplit(array, 1 + self.is_stereo) for array in (self.pixels, self.changed))))
+        pixels, changed = (np.vsplit(array, 1 + self.is_stereo) for array in (self.pixels, self.changed))
+        return list(map(Eye, pixels, changed, strict=True))
 
     def rows_to_poles(self, options: MaskOptions) -> tuple[int, int]:
         """Those that a 360° picture lacks above and below, where a radius is given round that pole."""

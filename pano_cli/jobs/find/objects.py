@@ -43,15 +43,15 @@ class Thing:
         points = (np.stack(view.locate(self.rim), 1) + 0.5) / (view.width, view.height)
         return np.array([points.min(0), points.max(0)])
 
-    def degrees_from(self, other: "Thing") -> float:
+    def degrees_from(self, other: Thing) -> float:
         return self.aim.degrees_from(other.aim)
 
-    def adds_nothing_to(self, other: "Thing") -> bool:
+    def adds_nothing_to(self, other: Thing) -> bool:
         """Whether this is the other again, or a part of it."""
         misfit = self.degrees_from(other) + abs(self.radius - other.radius)
         return self.name == other.name and (misfit < SAME_PLACE * self.radius or (self.cut and self.touches(other)))
 
-    def touches(self, other: "Thing") -> bool:
+    def touches(self, other: Thing) -> bool:
         """Whether this is the smaller, and their boxes meet."""
         if self.radius > other.radius or self.degrees_from(other) > self.radius + other.radius:
             return False

@@ -55,7 +55,7 @@ class Hole:
         """In pixels, were it an ellipse."""
         return 2 / math.pi * self.area / self.radius * self.chart.density
 
-    def part(self, chosen: np.ndarray) -> "Hole":
+    def part(self, chosen: np.ndarray) -> Hole:
         return Hole(self.chart, self.cell, self.rows[chosen], self.columns[chosen])
 
     def areas(self) -> Iterator[tuple[Box, np.ndarray]]:

@@ -23,7 +23,7 @@ class Level:
     def size(self) -> tuple[int, int]:
         return self.rgb.shape[1], self.rgb.shape[0]
 
-    def halved(self) -> "Level":
+    def halved(self) -> Level:
         rgb, hold = (resize(maps, self.size[0] // 2, self.size[1] // 2) for maps in (self.rgb, self.hold))
         return Level(2 * self.zoom, rgb, pool(self.missing, 2), pool(self.wanted, 2), hold)
 

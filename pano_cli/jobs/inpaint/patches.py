@@ -46,12 +46,11 @@ class Field:
 
     def follow(self, offsets: np.ndarray) -> None:
         """Start from an offset for each pixel. A patch whose own leads nowhere takes the nearest usable place."""
-        rows, columns = (
-            (self.corners + offsets[tuple((self.corners + SIZE // 2).T)]).clip(0, np.array(self.usable.shape) - 1).T
-        )
+        led_to = self.corners + offsets[tuple((self.corners + SIZE // 2).T)]
+        rows, columns = led_to.clip(0, np.array(self.usable.shape) - 1).T
         self.sources = np.dstack(nearest_true(self.usable))[rows, columns]
 
-    def inherit(self, coarser: "Field") -> None:
+    def inherit(self, coarser: Field) -> None:
         """Start from the field at half this resolution."""
         centres = ((self.corners + SIZE / 2) / 2 - SIZE / 2) / coarser.stride
         rows, columns = np.rint(centres).astype(int).clip(0, np.array(coarser.index.shape) - 1).T
@@ -95,9 +94,9 @@ class Field:
         """The box that the patches span, and the pixels in it that they cover."""
         spans = SIZE // self.stride
         cells = self.cells - self.cells.min(0)
-        covered = np.zeros(cells.max(0) + spans, np.uint8)
-        covered[tuple(cells.T)] = 1
-        covered = cv2.dilate(covered, np.ones((spans, spans), np.uint8), anchor=(spans - 1, spans - 1))
+        corners = np.zeros(cells.max(0) + spans, np.uint8)
+        corners[tuple(cells.T)] = 1
+        covered = cv2.dilate(corners, np.ones((spans, spans), np.uint8), anchor=(spans - 1, spans - 1))
         pixels = enlarged(covered.view(bool), self.stride)
         return Box(*self.corners.min(0).tolist(), *pixels.shape), pixels
 
@@ -116,8 +115,8 @@ class Field:
         """
         cells, spans, channels = self.cells - self.cells.min(0), SIZE // self.stride, image.shape[2]
         step, (rows, columns) = self.stride * zoom, cells.max(0) + spans
-        taper = np.sin((np.arange(spans * step, dtype=np.float32) + 0.5) * np.pi / (spans * step)) ** sharpness
-        taper = taper.reshape(spans, step)  # [cell, pixel]
+        fade = np.sin((np.arange(spans * step, dtype=np.float32) + 0.5) * np.pi / (spans * step)) ** sharpness
+        taper = fade.reshape(spans, step)  # [cell, pixel]
         sums = np.zeros((rows, step, columns, step * channels), np.float32)  # [row, y, column, x·channel]
         weights = np.zeros((rows, step, columns, step), np.float32)  # [row, y, column, x]
         at_once = max(1, CACHED_PIXELS // step**2)

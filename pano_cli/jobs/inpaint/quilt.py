@@ -71,9 +71,8 @@ class _Draft:
         seed = np.array(cv2.minMaxLoc(context, self.todo.view(np.uint8))[3][::-1])
         corner = np.maximum(seed - side // 2, 0)
         inward = np.argwhere(self.todo[_square(corner, side)]).mean(0) + corner - seed
-        corner = (
-            (seed + inward.clip(-side // 4, side // 4) - side / 2).astype(int).clip(0, np.array(self.todo.shape) - side)
-        )
+        middle = seed + inward.clip(-side // 4, side // 4)
+        corner = (middle - side / 2).astype(int).clip(0, np.array(self.todo.shape) - side)
         return _square(corner, side), tuple(seed - corner)
 
     def best_source(self, block: Slices) -> Slices:
@@ -83,7 +82,7 @@ class _Draft:
         correlation. `costs` is [y, x], for the piece with its corner there.
         """
         firm = self.trust[block] * self.taper  # [side, side]
-        firm /= max(firm.sum(), 1e-6)
+        firm /= max(float(firm.sum()), 1e-6)
         broad, detail = self.broad[block], self.detail[block]  # [side, side, RGB + texture] and [side, side]
         kernels = [*(-2 * self.taper * plane for plane in cv2.split(broad)), -2 * DETAIL_WEIGHT * firm * detail]
         own = float((firm * detail**2).sum())

@@ -69,7 +69,7 @@ def _outline(solid: np.ndarray, top: np.ndarray) -> tuple[np.ndarray, np.ndarray
     """
     heights, is_built = np.zeros((2, solid.shape[1]))
     for left, right in np.flatnonzero(np.diff(solid[0], prepend=False, append=False)).reshape(-1, 2):
-        height, at = np.clip(right - left, LOWEST, HIGHEST), np.arange(left, right) + 0.5
+        height, at = float(np.clip(right - left, LOWEST, HIGHEST)), np.arange(left, right) + 0.5
         middle = (left + right) // 2
         halves = (solid[:SIDE_ROWS, middle::-1], at - left), (solid[:SIDE_ROWS, middle:], right - at)
         sides = [(_slant(half), inward) for half, inward in halves if not half[0].all()]  # the rest leave the frame

@@ -35,7 +35,7 @@ class Photo:
         covers = isinstance(self.chart, Equirect) and self.chart.is_whole
         return covers and (self.valid is None or bool(self.valid.all())) and not transparent(self.pixels).any()
 
-    def reduced(self, density: float) -> "Photo":
+    def reduced(self, density: float) -> Photo:
         """Without alpha, and not much finer than `density`."""
         valid = self.valid
         if has_alpha(self.pixels) and not (opaque := ~transparent(self.pixels)).all():

@@ -82,7 +82,7 @@ def wall_opacity(room: Room, sphere: Equirect, foot: bool = True, top: bool = Tr
     """1 on the walls, with a straight edge a pixel or two soft at either end or both."""
     yaws, pitches = sphere.bearings()
     lowest, highest = room.edges(np.radians(yaws))
-    inside = np.minimum(pitches - lowest if foot else np.inf, highest - pitches if top else np.inf)
+    inside = np.asarray(np.minimum(pitches - lowest if foot else np.inf, highest - pitches if top else np.inf))
     inside *= sphere.period / 720
     return np.clip(inside, -0.5, 0.5, inside) + 0.5
 

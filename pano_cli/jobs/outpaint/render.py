@@ -97,7 +97,7 @@ class Texture:
         rows = np.flatnonzero(piece.opacity.max(1) > 0.004)
         if not len(rows):
             return
-        part = slice(max(rows[0] - 1, 0), rows[-1] + 2)
+        part = slice(max(int(rows[0]) - 1, 0), int(rows[-1]) + 2)
         canvas = canvas[part.start * zoom : part.stop * zoom]
         halvings = max(0, math.ceil(2 * math.log2(self.finest * piece.scale / self.zoom / ALIASING))) / 2
         fineness = max(1, round(self.finest / 2**halvings))

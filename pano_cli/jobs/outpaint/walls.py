@@ -46,7 +46,7 @@ class Walls(Band):
         for run in np.split(gaps, np.flatnonzero(np.diff(self.walls[gaps % GRID.width])) + 1):
             wall = self.walls[run[0] % GRID.width]
             widest = min(self._shown(wall).sum() - OVERLAP, WIDEST_SLOT) if self._goes_on(wall) else WIDEST_SLOT
-            for left, right in divided(run[0], len(run), widest):
+            for left, right in divided(int(run[0]), len(run), widest):
                 yield Box(0, left - OVERLAP, GRID.height, right - left + 2 * OVERLAP)
 
     def offers(self, box: Box, rng: np.random.Generator) -> Iterator[Offer]:

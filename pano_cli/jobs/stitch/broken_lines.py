@@ -157,9 +157,8 @@ def _plainness(soft: np.ndarray, tips: list[np.ndarray], way: np.ndarray, half: 
     points = [tip + hand * steps * way + across for tip, hand in zip(tips, (-1, 1), strict=True)]
     strips = [np.atleast_3d(cv2.remap(soft, at.astype(np.float32), None, cv2.INTER_LINEAR)) for at in points]
     sideways, lengthways = (np.array([np.diff(strip, axis=axis) for strip in strips]) for axis in (1, 0))
-    sideways /= np.sqrt(
-        (sideways**2).mean((1, 2, 3), keepdims=True) + (lengthways**2).mean((1, 2, 3), keepdims=True) + 0.02
-    )
+    energy = (sideways**2).mean((1, 2, 3), keepdims=True) + (lengthways**2).mean((1, 2, 3), keepdims=True)
+    sideways = sideways / np.sqrt(energy + 0.02)
     # Each piece may lean a little, so it is compared with the other in the third that lies nearest to the break.
     straight = np.mean(sideways.reshape(2, 3, 8, -1).mean(2) ** 2)
     return float(np.sqrt(max(straight * np.mean(sideways[0, :8].mean(0) * sideways[1, :8].mean(0)), 0)))

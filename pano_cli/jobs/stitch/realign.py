@@ -97,7 +97,7 @@ def _bridged(strip: np.ndarray, gap: float) -> np.ndarray:
     middle, inside = (strip.shape[1] - 1) / 2, np.abs(offsets) < gap
     reach, offsets = gap + 0.5, offsets[inside]
     share = (offsets / (2 * reach) + 0.5).astype(np.float32)[:, None]
-    total, weights = np.float32(0), np.float32(1e-12)
+    total, weights = np.zeros(1, np.float32), np.full(1, 1e-12, np.float32)
     for slope in SLOPES:
         near, far = (
             [_sample(strip, np.array(middle + side * x), rows + side * x * slope) for side in (-1, 1)]
