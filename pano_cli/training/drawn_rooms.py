@@ -36,10 +36,10 @@ def room_view(rng: np.random.Generator, palette: np.ndarray, width: int, height:
             cv2.copyTo(drawn, seen.view(np.uint8), view)
     if rng.random() < CABLES:
         _draw_cable(rng, view, _colour(rng, palette) * rng.uniform(0.1, 1))
-    view = cv2.GaussianBlur(resize(view, width, height), (0, 0), rng.uniform(0.3, 0.9))
+    soft = cv2.GaussianBlur(resize(view, width, height), (0, 0), rng.uniform(0.3, 0.9))
     light = _noise(rng, int(rng.integers(2, 5)), int(rng.integers(2, 5)), (width, height)) * rng.uniform(0.02, 0.16)
     grain = _noise(rng, width, height, (width, height)) * rng.uniform(0, 0.015)
-    return (view * np.exp(light + grain)).clip(0, 255).astype(np.uint8)
+    return (soft * np.exp(light + grain)).clip(0, 255).astype(np.uint8)
 
 
 def _draw_cable(rng: np.random.Generator, view: np.ndarray, colour: np.ndarray) -> None:

@@ -59,8 +59,8 @@ def export(checkpoint: Path, destination: Path, overwrite: bool = True) -> float
         )
     model = onnx.load_from_string(stream.getvalue())
     _store_as_half(model.graph)
-    multiple = max(32, recipe.network.fold * 2 ** (len(recipe.network.widths) - 1))
-    facts = {"format_version": runtime.FORMAT_VERSION, "task": recipe.task, "multiple": multiple}
+    multiple = max(32, recipe.network.shrinkage)
+    facts: dict[str, object] = {"format_version": runtime.FORMAT_VERSION, "task": recipe.task, "multiple": multiple}
     facts |= {"recipe": recipe.to_json(), "steps": state["step"]}
     helper.set_model_props(model, {f"pano.{key}": str(value) for key, value in facts.items()})
     onnx.checker.check_model(model)

@@ -2,7 +2,7 @@
 
 import json
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -32,6 +32,11 @@ class Network:
     scene_blocks: list[int] = field(default_factory=list)
     backbone: str = ""  # scene: the pretrained MobileNetV3 that a new run starts from; `widths` are the decoder's
 
+    @property
+    def shrinkage(self) -> int:
+        """How many times smaller than the image its lowest level is."""
+        return self.fold * 2 ** (len(self.widths) - 1)
+
 
 @dataclass(frozen=True)
 class Data:
@@ -57,11 +62,15 @@ class Loss:
     discount: float = 1.0  # per pixel of distance from the nearest known one
     power: float = 1.0  # of each example's error; below 1, a faint stain on a plain wall counts for more
     roles: float = 4.0  # like l1 and adversarial, the weight of a term
+    perceptual: float = 0.0
+    perceiver: str = "timm/vgg16.tv_in1k"  # the network whose features that term compares
     adversarial: float = 0.0
     adversarial_from: float = 0.0  # as a fraction of the run
-    critics: list[Literal["global", "local"]] = field(default_factory=list)
+    # Of the whole picture, of the hole's middle, or of the perceiver's features, from which a critic learns far sooner.
+    critics: list[Literal["global", "local", "features"]] = field(default_factory=list)
     critic_width: int = 64
     critic_shrink: int = 1  # critics see the pictures this many times smaller
+    hinge: bool = False  # critics gain nothing from scores beyond ±1
     gradient_penalty: float = 0.0  # without it, critics are held in check by spectral norm
 
 
@@ -87,55 +96,51 @@ class Recipe:
     loss: Loss = Loss()
 
     def __post_init__(self) -> None:
-        network, data, schedule = self.network, self.data, self.schedule
-        levels, inpaints = len(network.widths), self.task == "inpaint"
-        scenes = self.task == "scene"
-        multiple = max(network.fold * 2 ** max(levels - 1, 0), 32 if (inpaints and network.prefill) or scenes else 1)
+        if broken := next((rule for rule, holds in self._rules() if not holds), None):
+            raise PanoError(f"in the recipe, {broken}")
+
+    def _rules(self) -> Iterator[tuple[str, object]]:
+        """Each with whether it holds. Later ones rely on earlier ones."""
+        network, data, schedule, loss = self.network, self.data, self.schedule, self.loss
+        levels, inpaints, scenes = len(network.widths), self.task == "inpaint", self.task == "scene"
+        counts = network.fold, loss.critic_shrink, data.width, data.height, schedule.steps, schedule.batch
+        yield "sizes and counts must be above zero", levels and all([*network.widths, *network.dilations, *counts])
+        yield "network.blocks needs a number for each of network.widths", len(network.blocks) == levels
+        if inpaints:
+            yield "network.coarse_widths must be as long as network.widths", len(network.coarse_widths) == levels
+        multiple = max(network.shrinkage, 32 if (inpaints and network.prefill) or scenes else 1)
         multiple *= 4 if network.scene_widths else 1
-        sizes = [
-            *network.widths,
-            *network.dilations,
-            network.fold,
-            self.loss.critic_shrink,
-            data.width,
-            data.height,
-            schedule.steps,
-            schedule.batch,
-        ]
-        rules = {
-            "sizes and counts must be above zero": levels and all(sizes),
-            "network.blocks needs a number for each of network.widths": len(network.blocks) == levels,
-            "network.coarse_widths must be as long as network.widths": not inpaints
-            or len(network.coarse_widths) == levels,
-            f"data.width and data.height must be a multiple of {multiple}": not (
-                data.width % multiple or data.height % multiple
-            ),
-            "these examples are whole panoramas, so data.width must be twice data.height": data.examples
-            in ("views", "horizons", "scenes")
-            or data.width == 2 * data.height,
-            "data.hole must fit in data.height": data.examples != "squares" or data.hole <= data.height,
-            "`horizons` are the examples of the horizon task alone": (self.task == "horizon")
-            == (data.examples == "horizons"),
-            "`scenes` are the examples of the scene task alone": scenes == (data.examples == "scenes"),
-            "network.scene_widths needs network.prefill": network.prefill or not network.scene_widths,
-            "network.lines is for the inpaint task, with network.prefill": not network.lines
-            or (inpaints and network.prefill),
-            "network.attention_level must be one of the levels, from 0": network.attention_level < max(levels, 1),
-            "schedule.betas takes two numbers": len(schedule.betas) == 2,
-            "network.roles is for the outpaint task, and network.scene_widths needs it": self.task == "outpaint"
-            if network.roles
-            else not network.scene_widths,
-            "a scene network has four levels and square examples": not scenes
-            or (levels == 4 and data.width == data.height),
-        }
-        if broken := [rule for rule, holds in rules.items() if not holds]:
-            raise PanoError(f"in the recipe, {broken[0]}")
+        fits = data.width % multiple == data.height % multiple == 0
+        yield f"data.width and data.height must be a multiple of {multiple}", fits
+        if data.examples in ("squares", "cameras", "halves"):
+            twice = data.width == 2 * data.height
+            yield "these examples are whole panoramas, so data.width must be twice data.height", twice
+        if data.examples == "squares":
+            yield "data.hole must fit in data.height", data.hole <= data.height
+        for task in ("horizon", "scene"):
+            paired = (self.task == task) == (data.examples == f"{task}s")
+            yield f"`{task}s` are the examples of the {task} task alone", paired
+        if network.scene_widths:
+            yield "network.scene_widths needs network.prefill and network.roles", network.prefill and network.roles
+        if network.lines:
+            yield "network.lines is for the inpaint task, with network.prefill", inpaints and network.prefill
+        if network.roles:
+            yield "network.roles is for the outpaint task", self.task == "outpaint"
+        yield "network.attention_level must be one of the levels, from 0", network.attention_level < levels
+        yield "schedule.betas takes two numbers", len(schedule.betas) == 2
+        if scenes:
+            yield "a scene network has four levels and square examples", levels == 4 and data.width == data.height
+        if loss.perceptual:
+            yield "loss.perceptual is for the inpaint and outpaint tasks", self.task in ("inpaint", "outpaint")
+        if "features" in loss.critics:
+            usable = loss.perceptual and not loss.gradient_penalty
+            yield "the critic of features needs loss.perceptual, and takes no loss.gradient_penalty", usable
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
 
     @classmethod
-    def from_json(cls, text: str) -> "Recipe":
+    def from_json(cls, text: str) -> Recipe:
         return _checked(cls, json.loads(text), "recipe")
 
 
