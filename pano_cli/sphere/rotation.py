@@ -58,6 +58,11 @@ class Aim:
         return Aim.from_matrix(self.matrix.T)
 
 
+def yaws_apart[Yaws: (float, np.ndarray)](yaws: Yaws, other: float) -> Yaws:
+    """In degrees, the shorter way round."""
+    return abs((yaws - other + 180) % 360 - 180)
+
+
 def rotate(matrix: np.ndarray, rays: np.ndarray) -> np.ndarray:
     """Apply a 3×3 matrix to rays of shape (3, ...), in their own precision."""
     return (matrix.astype(rays.dtype) @ rays.reshape(3, -1)).reshape(rays.shape)

@@ -70,9 +70,8 @@ class Trial:
         y, x = np.argwhere(mask).mean(0)
         pair = (image[mask].reshape(self.hole, self.hole, 3) for image in (made, truth))
         figures = measures.pixel_measures(*pair) | {"wrap": measures.wrap_step(made)}
-        yield Case(
-            figures, _views(made, truth, chart, [Aim.toward(chart.rays(x, y))]), [truth * ~mask[..., None], made, truth]
-        )
+        views = _views(made, truth, chart, [Aim.toward(chart.rays(x, y))])
+        yield Case(figures, views, [truth * ~mask[..., None], made, truth])
 
     def repair(self, path: Path) -> Iterator[Case]:
         """An object, one across the ±180° edge and, where the ground is clean, a tripod; each seen in perspective."""

@@ -86,9 +86,8 @@ def as_input(colour: np.ndarray, missing: np.ndarray, hold: np.ndarray) -> np.nd
 def _band(line: Line, area: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """An area's pixels beside a line, as [x and y, pixel]; how far along it, as a share; and where in its section."""
     start, direction, half = line.start, line.direction, HALF_WIDTH * line.zoom
-    major = int(
-        abs(direction[1]) > abs(direction[0])
-    )  # one run of pixels for each step on this axis: none is met twice
+    # One run of pixels for each step on this axis, so that none is met twice.
+    major = int(abs(direction[1]) > abs(direction[0]))
     low, high = sorted((start[major], line.end[major]))
     steps = np.arange(int(low) - 2 * half, int(high) + 2 * half)
     middle = np.rint(start[1 - major] + (steps - start[major]) * direction[1 - major] / direction[major]).astype(int)

@@ -68,9 +68,8 @@ class Photo:
         """The target's pixels that are drawn from valid ones alone."""
         shape = self.chart.height, self.chart.width
         valid = np.full(shape, 128, np.uint8) if self.valid is None else self.valid.view(np.uint8) * np.uint8(128)
-        return (
-            reproject(valid, self.chart, target, "nearest" if self.valid is None else "cubic", antialias=False) == 128
-        )
+        interp = "nearest" if self.valid is None else "cubic"
+        return reproject(valid, self.chart, target, interp, antialias=False) == 128
 
 
 def lay_out(photos: Sequence[Photo], target: Chart) -> tuple[np.ndarray, np.ndarray]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -16,19 +17,32 @@ BOOST, BOOST_SPAN = 3, 42  # of local contrast: the line detector overlooks a wh
 SHORTEST, LONGEST_RUN = 14, 70  # pixels: of a segment, and of an edge that are read on each side of its break
 LEAST_JUMP = 1.6  # pixels
 LEAST_SCORE = 0.2
-AMPLE_LENGTH, SHARPEST_CORNER = (
-    6,
-    1.6,
-)  # degrees that count in full; and the `corner` at which a break counts for nothing
-GAP_ALONG, JUDGED_GAP = (
-    2.5,
-    2,
-)  # degrees along the line between its two tips, beyond their jump: as found, and as measured
+AMPLE_LENGTH = 6  # degrees that count in full
+SHARPEST_CORNER = 1.6  # the `corner` at which a break counts for nothing
+GAP_ALONG, JUDGED_GAP = 2.5, 2  # degrees along the line between its tips, beyond their jump: as found, and as measured
 MOST_OVERLAP, LEAST_LENGTH = 0.5, 0.6  # of the shorter piece; and of the jump
 FEW_RIVALS = 10
 SQUARE_BELOW = 0.8  # degrees of jump
 PARALLEL = math.cos(math.radians(11))
 SECTION = np.arange(-7, 8, dtype=np.float32)  # pixels across an edge that describe it
+TAPER = np.exp(-(((SECTION[1:] - 0.5) / 3) ** 2))[:, None]
+
+
+class _Piece(NamedTuple):
+    """One side of a broken edge, as the line detector found it."""
+
+    tip: np.ndarray  # at the break
+    way: np.ndarray  # out through that tip
+    length: float
+
+
+class _End(NamedTuple):
+    """Where a piece really stops."""
+
+    tip: np.ndarray
+    section: np.ndarray
+    plainly: float  # up to 1
+    blur: int  # pixels over which it fades
 
 
 @dataclass(frozen=True)
@@ -68,14 +82,11 @@ def find_breaks(picture: np.ndarray, view: Chart, most_pairs: int) -> list[Break
     breaks = []
     # An end that could pair with many lies among ribs or shelves, where no pairing means much.
     rivals = sum(np.bincount(tips[chosen], minlength=len(lengths))[tips[chosen]] for tips in (first, second))
-    for pair in chosen[
-        np.argsort(-np.minimum(shorter[chosen], LONGEST_RUN) / np.maximum(rivals, FEW_RIVALS))[:most_pairs]
-    ]:
-        pieces = (
-            (ends[first[pair]], ways[first[pair]], lengths[first[pair]]),
-            (starts[second[pair]], -ways[second[pair]], lengths[second[pair]]),
-        )
-        if found := _judged(soft, pieces, view, per_degree):
+    promise = np.minimum(shorter[chosen], LONGEST_RUN) / np.maximum(rivals, FEW_RIVALS)
+    likeliest = chosen[np.argsort(-promise)[:most_pairs]]
+    for a, b in zip(first[likeliest], second[likeliest], strict=True):
+        pieces = _Piece(ends[a], ways[a], lengths[a]), _Piece(starts[b], -ways[b], lengths[b])
+        if found := _judged(soft, *pieces, view, per_degree):
             breaks.append(found)
     return breaks
 
@@ -98,48 +109,46 @@ def _along(soft: np.ndarray, tip: np.ndarray, way: np.ndarray, steps: np.ndarray
     return np.diff(np.atleast_3d(sample(soft, points)), axis=1)
 
 
-def _judged(soft: np.ndarray, pieces: tuple, view: Chart, per_degree: float) -> Break | None:
-    """Each piece is its tip at the break, the way out through that tip, and its length."""
-    tips, sections, stops, blurs = [], [], [], []
-    taper = np.exp(-(((SECTION[1:] - 0.5) / 3) ** 2))[:, None]
-    for (tip, way, length), (other_tip, other_way, _), hand in zip(pieces, pieces[::-1], (1, -1), strict=True):
-        run = int(min(length, LONGEST_RUN))
-        steps = np.arange(-run, LONGEST_RUN // 2 + 10, dtype=np.float32)
-        strip = _along(soft, tip, way, steps, hand) * taper
-        section = strip[: run - 3].mean(0)
-        # A piece that has jumped only a little still shows through in this one's section, so that much is taken off.
-        level = other_tip + other_way * ((tip - other_tip) @ other_way)
-        held, rival = (
-            cv2.blur((lines * section).sum((1, 2))[:, None] / ((section**2).sum() + 1e-3), (1, 3))[:, 0]
-            for lines in (strip, _along(soft, level, -other_way, steps, hand) * taper)
-        )
-        floor = float(np.clip(np.median(rival[max(run - 25, 0) : run - 3]), 0, 0.8)) * (np.linalg.norm(level - tip) < 7)
-        held = (held - floor) / (1 - floor)
-        end = int(np.argmax(np.cumsum(held.clip(0, 1) - 0.5)))  # where it falls below half for good
-        if end > len(steps) - 16 or not view.contains(*(tip + 20 * way)):
-            return None
-        tips.append(tip + steps[end] * way)
-        sections.append(section)
-        stops.append(1 - 2 * max(float(held[end + 5 :].mean()), 0) - float(np.std(held[: run - 3].clip(0, 1.3))) / 2)
-        blurs.append(np.count_nonzero(np.abs(held[max(end - 14, 0) : end + 15] - 0.5) < 0.35))
-    strengths = np.linalg.norm(sections, axis=(1, 2)) + 1e-3
-    likeness = (
-        float((sections[0] * sections[1]).sum() / (strengths.prod() + 0.3)) * (strengths.min() / strengths.max()) ** 0.3
+def _end_of(soft: np.ndarray, piece: _Piece, other: _Piece, hand: int, view: Chart) -> _End | None:
+    tip, way, run = piece.tip, piece.way, int(min(piece.length, LONGEST_RUN))
+    steps = np.arange(-run, LONGEST_RUN // 2 + 10, dtype=np.float32)
+    strip = _along(soft, tip, way, steps, hand) * TAPER
+    section = strip[: run - 3].mean(0)
+    # A piece that has jumped only a little still shows through in this one's section, so that much is taken off.
+    level = other.tip + other.way * ((tip - other.tip) @ other.way)
+    held, rival = (
+        cv2.blur((lines * section).sum((1, 2))[:, None] / ((section**2).sum() + 1e-3), (1, 3))[:, 0]
+        for lines in (strip, _along(soft, level, -other.way, steps, hand) * TAPER)
     )
-    way = (pieces[0][1] - pieces[1][1]) / np.linalg.norm(pieces[0][1] - pieces[1][1])
-    across, step, middle = normal(way), tips[1] - tips[0], (tips[0] + tips[1]) / 2
+    floor = float(np.clip(np.median(rival[max(run - 25, 0) : run - 3]), 0, 0.8)) * (np.linalg.norm(level - tip) < 7)
+    held = (held - floor) / (1 - floor)
+    end = int(np.argmax(np.cumsum(held.clip(0, 1) - 0.5)))  # where it falls below half for good
+    if end > len(steps) - 16 or not view.contains(*(tip + 20 * way)):
+        return None
+    plainly = 1 - 2 * max(float(held[end + 5 :].mean()), 0) - float(np.std(held[: run - 3].clip(0, 1.3))) / 2
+    blur = int(np.count_nonzero(np.abs(held[max(end - 14, 0) : end + 15] - 0.5) < 0.35))
+    return _End(tip + steps[end] * way, section, plainly, blur)
+
+
+def _judged(soft: np.ndarray, first: _Piece, second: _Piece, view: Chart, per_degree: float) -> Break | None:
+    if not (one := _end_of(soft, first, second, 1, view)) or not (other := _end_of(soft, second, first, -1, view)):
+        return None
+    tips, blurs = [one.tip, other.tip], (one.blur, other.blur)
+    strengths = np.linalg.norm([one.section, other.section], axis=(1, 2)) + 1e-3
+    likeness = float((one.section * other.section).sum() / (strengths.prod() + 0.3))
+    likeness *= (strengths.min() / strengths.max()) ** 0.3
+    way = (first.way - second.way) / np.linalg.norm(first.way - second.way)
+    across, step, middle = normal(way), other.tip - one.tip, (one.tip + other.tip) / 2
     along, aside = float(step @ way), float(step @ across)
-    score = max(likeness, 0) ** 2 * max(min(stops), 0) * float(pieces[0][1] @ -pieces[1][1]) ** 8
+    score = max(likeness, 0) ** 2 * max(min(one.plainly, other.plainly), 0) * float(first.way @ -second.way) ** 8
     if score < LEAST_SCORE or abs(aside) < LEAST_JUMP or abs(along) > abs(aside) + JUDGED_GAP * per_degree:
         return None
     # A long jump shows which way the cut runs. A short one does not, and is then taken to be square.
     lean = float(np.clip(along * aside / (aside**2 + (SQUARE_BELOW * per_degree) ** 2), -1, 1))
     down = (across + lean * way) / math.hypot(1, lean)
     spare = abs(float(step @ (down[1], -down[0])))
-    between = np.linspace(tips[0], tips[1], 7)[2:-2]
-    corner = (
-        np.mean([np.linalg.norm(_along(soft, at, down, np.zeros(1), 1) * taper) for at in between]) / strengths.min()
-    )
+    between = np.linspace(one.tip, other.tip, 7)[2:-2]
+    corner = np.mean([np.linalg.norm(_along(soft, at, down, np.zeros(1), 1) * TAPER) for at in between])
     plainness = _plainness(soft, tips, way, abs(aside) + 9, max(blurs) / 3 + spare / 2 + 1)
     aim = Aim.toward(view.rays(*middle))
     x, y, _ = rotate(aim.matrix.T, view.rays(*(middle + down)))
@@ -147,7 +156,7 @@ def _judged(soft: np.ndarray, pieces: tuple, view: Chart, per_degree: float) -> 
     scale = math.degrees(np.linalg.norm(np.diff(unit(view.rays(*np.array([middle, middle + down]).T)), axis=1)))
     gap = (spare / 2 + 0.6 * min(blurs) + 0.5) * scale
     cut = Cut(aim, np.zeros(1), np.zeros(1), aside * math.hypot(1, lean) * scale, gap, (0, 0))
-    return Break(cut, score, min(pieces[0][2], pieces[1][2]) * scale, float(corner), plainness)
+    return Break(cut, score, min(first.length, second.length) * scale, float(corner / strengths.min()), plainness)
 
 
 def _plainness(soft: np.ndarray, tips: list[np.ndarray], way: np.ndarray, half: float, margin: float) -> float:

@@ -6,11 +6,10 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pano_cli.jobs.stitch.meridians import columns_round
-from pano_cli.jobs.stitch.tones import LEAST_STEP, MOST_STEP, SEARCH, ColumnTones, Step
+from pano_cli.jobs.stitch.tones import LEAST_STEP, LOCAL_REACH, MOST_STEP, SEARCH, ColumnTones, Step
 from pano_cli.pixels.channels import colour_of, quantise
-from pano_cli.pixels.filters import blur_where
 from pano_cli.sphere.charts import Equirect
+from pano_cli.sphere.rotation import yaws_apart
 
 # Evidence is in units of the other columns' spread. Less is asked where a seam is expected.
 SURE_ALONE, SURE_AT_EDGE, SURE_PAIR, SURE_LENSES = 5.0, 2.5, 2.8, 1.5
@@ -19,10 +18,6 @@ FADED_EXTRA = 0.5
 THIN, STEPS_BACK = 0.5, 0.6  # a line narrower than these degrees, whose far edge has that share of the evidence
 EXPLAINED = 0.7  # of the largest step that any fade gives
 ROW_SMOOTHING = 15  # rows of the tones over which a step may vary
-PLAIN_RIPPLE, MOST_LOCAL_STEP, LEAST_GAIN = 0.015, 0.2, 0.002  # logs of brightness
-PLAIN_ROWS, PLAIN_SHARES = 21, (0.4, 0.65)  # degrees of seam, and the shares of them between which levelling comes in
-FADE, SAMPLES = 2.0, 120  # degrees either side that a soft step may take, and columns that a strip is averaged into
-LOCAL_REACH = 10.0  # degrees over which a step that varies along the seam is faded out
 
 
 def find_steps(tones: ColumnTones, yaws: Sequence[float], auto: bool) -> list[Step]:
@@ -38,9 +33,7 @@ def find_steps(tones: ColumnTones, yaws: Sequence[float], auto: bool) -> list[St
             size = np.abs(np.median(tones.steps(blend)[:, columns].mean(2), 0))
             found.append(tones.step_at(int(columns[np.argmax(size * (clear > 0.5 * clear.max()))]), blend))
         largest = max(abs(seam.size) for seam in found)
-        return next(
-            seam for seam in found if abs(seam.size) >= EXPLAINED * largest
-        )  # the narrowest fade that explains it
+        return next(seam for seam in found if abs(seam.size) >= EXPLAINED * largest)  # the narrowest such fade
 
     def is_real(seam: Step) -> bool:
         clear = np.abs(evidence[:, tones.near(seam.yaw, 0.3)]).max()
@@ -52,7 +45,7 @@ def find_steps(tones: ColumnTones, yaws: Sequence[float], auto: bool) -> list[St
         seams += [seam for seam in suspects if LEAST_STEP < abs(seam.size) < MOST_STEP]
     distinct: list[Step] = []
     for seam in seams:
-        if all(abs((seam.yaw - other.yaw + 180) % 360 - 180) > 2 * SEARCH for other in distinct):
+        if all(yaws_apart(seam.yaw, other.yaw) > 2 * SEARCH for other in distinct):
             distinct.append(seam)
     return sorted(distinct, key=lambda seam: seam.column)
 
@@ -102,51 +95,8 @@ def level(image: np.ndarray, chart: Equirect, seams: list[Step]) -> None:
         gains -= side[:, None] * np.atleast_2d(cv2.blur(np.median(windows, 2), (1, 5)))[:, None]
     colour, factors = colour_of(image), np.exp(gains)
     for top in range(0, len(image), 64):
-        rows = ((np.arange(top, min(top + 64, len(image))) + 0.5) * len(factors) / len(image) - 0.5).clip(
-            0, len(factors) - 1
-        )
+        centres = np.arange(top, min(top + 64, len(image))) + 0.5
+        rows = (centres * len(factors) / len(image) - 0.5).clip(0, len(factors) - 1)
         upper, share = rows.astype(int), (rows % 1).astype(np.float32)[:, None, None]
         factor = factors[upper] + (factors[np.minimum(upper + 1, len(factors) - 1)] - factors[upper]) * share
         colour[top : top + 64] = quantise(colour[top : top + 64] * factor, image.dtype)
-
-
-def level_plain_areas(image: np.ndarray, chart: Equirect, column: int, changed: np.ndarray) -> None:
-    """Near a seam alone, where both its sides are plain: two lenses often differ only toward one wall or the sun."""
-    per_degree = chart.period / 360
-    half, rows = round(LOCAL_REACH * per_degree), min(len(image), 180)
-    indices, strip = columns_round(image, chart, column, half)
-    logs = np.log(np.atleast_3d(cv2.resize(strip, (SAMPLES, rows), interpolation=cv2.INTER_AREA)) + 3)
-    places = (np.arange(SAMPLES) + 0.5) / SAMPLES * 2 - 1
-    # Each row is a smooth curve and a step, which takes whatever shape the rows share inside the fade.
-    outside = (np.abs(places) > FADE / LOCAL_REACH) & (np.abs(places) < 2.5 * FADE / LOCAL_REACH)
-    basis = np.stack([np.sign(places) / 2, places**0, places, places**2], 1)
-    fits = np.einsum("bx,yxc->ybc", np.linalg.pinv(basis[outside]), logs[:, outside])
-    rest = logs - np.einsum("xb,ybc->yxc", basis, fits)
-    steps = fits[:, 0]
-    sizes = np.abs(steps).max(1)
-    plain = (np.abs(rest[:, outside]).max((1, 2)) < np.minimum(sizes / 3, PLAIN_RIPPLE)) & (sizes < MOST_LOCAL_STEP)
-    share = cv2.blur(plain.astype(np.float32)[:, None], (1, PLAIN_ROWS))
-    if not (trust := np.interp(share, PLAIN_SHARES, (0, 1))).any():
-        return
-    steps = blur_where(steps[:, None], plain[:, None], 3)[:, 0]
-    inside = (
-        cv2.blur(rest * plain[:, None, None], (1, PLAIN_ROWS)).reshape(rest.shape)
-        / (share[..., None] + 1e-3)
-        * (np.abs(places) < FADE / LOCAL_REACH)[:, None]
-    )
-    offsets = (np.arange(2 * half) + 0.5) / half - 1
-    gains = (
-        np.atleast_3d(cv2.resize((trust * steps)[:, None].astype(np.float32), (1, len(image))))
-        * (np.sign(offsets) / 2 * (1 - np.abs(offsets)))[:, None]
-    )
-    gains += np.atleast_3d(
-        cv2.resize(
-            (trust[..., None] * inside).astype(np.float32),
-            (2 * half, len(image)),
-            interpolation=cv2.INTER_NEAREST_EXACT,
-        )
-    )
-    rows_at, columns_at = np.nonzero(np.abs(gains).max(2) > LEAST_GAIN)
-    place = rows_at, indices[columns_at]
-    colour_of(image)[place] = quantise(colour_of(image)[place] * np.exp(-gains[rows_at, columns_at]), image.dtype)
-    changed[place] = True

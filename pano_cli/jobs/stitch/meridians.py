@@ -44,9 +44,8 @@ def hardness(image: np.ndarray) -> np.ndarray:
     steps = cv2.absdiff(grey, np.roll(grey, 1, 1))
     padded = cv2.copyMakeBorder(steps, 0, 0, 4, 4, cv2.BORDER_WRAP)
     others = cv2.dilate(padded, np.array([[1, 1, 1, 0, 0, 0, 1, 1, 1]], np.uint8))[:, 4:-4]
-    shares = (
-        cv2.reduce(cv2.compare(steps, cv2.add(others, 1), cv2.CMP_GT), 0, cv2.REDUCE_AVG, dtype=cv2.CV_32F)[0] / 255
-    )
+    largest = cv2.compare(steps, cv2.add(others, 1), cv2.CMP_GT)
+    shares = cv2.reduce(largest, 0, cv2.REDUCE_AVG, dtype=cv2.CV_32F)[0] / 255
     # JPEG's blocks stand out too, but so do those beside them.
     return shares - np.median([np.roll(shares, shift) for shift in (-32, -16, 16, 32)], 0)
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pano_cli.jobs.stitch import cuts, exposure, meridians, search
+from pano_cli.jobs.stitch import cuts, exposure, meridians, plain_areas, search
 from pano_cli.jobs.stitch.broken_lines import Break
 from pano_cli.jobs.stitch.cuts import Cut
 from pano_cli.jobs.stitch.meridians import Meridian
 from pano_cli.jobs.stitch.tones import SEARCH, ColumnTones, Step
 from pano_cli.sphere.charts import Equirect
-from pano_cli.sphere.rotation import Aim
+from pano_cli.sphere.rotation import Aim, yaws_apart
 
 LIKELY, POSSIBLE, MOST_DOUBTS = 0.5, 0.38, 20  # likelihoods
 BADLY_STITCHED = 8  # likely breaks; a picture with this many has its possible ones listed too
@@ -76,10 +76,10 @@ def _seams(image: np.ndarray, chart: Equirect, yaws: Sequence[float], auto: bool
         ]
     seams: list[Seam] = []
     for column, yaw in named + suspects:
-        if any(_apart(yaw, seam.yaw) <= 2 * SEARCH for seam in seams):
+        if any(yaws_apart(yaw, seam.yaw) <= 2 * SEARCH for seam in seams):
             continue
-        is_named, on_edge = (column, yaw) in named, chart.wraps and _apart(yaw, 180) < 0.01
-        step = next((step for step in steps if _apart(yaw, step.yaw) <= SEARCH), None)
+        is_named, on_edge = (column, yaw) in named, chart.wraps and yaws_apart(yaw, 180) < 0.01
+        step = next((step for step in steps if yaws_apart(yaw, step.yaw) <= SEARCH), None)
         meridian = meridians.measure(image, chart, column, SEARCH * (is_named and not on_edge))
         if not is_named and meridian.gain < SURE_GAIN:
             meridian = Meridian(column, 0, 0 * meridian.slips, 0)
@@ -89,8 +89,10 @@ def _seams(image: np.ndarray, chart: Equirect, yaws: Sequence[float], auto: bool
     return sorted(seams, key=lambda seam: seam.meridian.column)
 
 
-def _apart(yaw: float, other: float) -> float:
-    return abs((yaw - other + 180) % 360 - 180)
+def _is_mended(aim: Aim, found: Plan) -> bool:
+    on_seam = any(yaws_apart(aim.yaw, seam.yaw) < ON_A_SEAM for seam in found.seams if seam.meridian.has_slipped)
+    on_cut = any(cut.place.degrees_from(aim) < (IN_A_CIRCLE if circle else SAME_BREAK) for cut, circle in found.cuts)
+    return on_seam or on_cut
 
 
 def _add_breaks(image: np.ndarray, chart: Equirect, breaks: list[Break], found: Plan) -> None:
@@ -98,17 +100,13 @@ def _add_breaks(image: np.ndarray, chart: Equirect, breaks: list[Break], found: 
     least = POSSIBLE if sum(one.likelihood > LIKELY for one in breaks) >= BADLY_STITCHED else LIKELY
     for rank, one in enumerate([one for one in breaks if one.likelihood > least][:MOST_DOUBTS]):
         aim = Aim(one.cut.aim.yaw, one.cut.aim.pitch)
-        on_seam = any(_apart(aim.yaw, seam.yaw) < ON_A_SEAM for seam in found.seams if seam.meridian.has_slipped)
-        if on_seam or any(
-            cut.place.degrees_from(aim) < (IN_A_CIRCLE if circle else SAME_BREAK) for cut, circle in found.cuts
-        ):
+        if _is_mended(aim, found):
             continue
         if _is_in_a_horizon(one):
             found.cuts.append((one.cut, None))
         elif rank < CHECKED_DOUBTS and search.find_cut(image, chart, aim, CHECKED_RADIUS, only_plain=True):
-            found.cuts.append(
-                (search.find_cut(image, chart, aim, 2 * CHECKED_RADIUS) or one.cut, (aim, 2 * CHECKED_RADIUS))
-            )
+            circle = aim, 2 * CHECKED_RADIUS
+            found.cuts.append((search.find_cut(image, chart, *circle) or one.cut, circle))
         else:
             found.doubts.append(one.cut)
     found.doubts.sort(key=lambda cut: cut.place.yaw)  # the order in which they are met when looking round
@@ -131,7 +129,7 @@ def carry_out(image: np.ndarray, chart: Equirect, found: Plan, changed: np.ndarr
         if seam.meridian.has_slipped:
             meridians.realign(image, chart, seam.meridian, changed)
         if not seam.step and seam.pointed_at:
-            exposure.level_plain_areas(image, chart, seam.meridian.column, changed)
+            plain_areas.level(image, chart, seam.meridian.column, changed)
         if seam.step or seam.pointed_at or seam.meridian.has_slipped:
             meridians.mark_clashes(image, chart, seam.meridian.column, to_fill)
     for cut, circle in list(found.cuts):

@@ -45,10 +45,8 @@ def realigned(
     # Away from the cut, a change of slip from one edge to the next would only ripple what lies there.
     calm = cv2.GaussianBlur(slips[:, None], (1, 0), sigmaX=0.1, sigmaY=len(fade) / 4)
     own = np.exp(-np.maximum(np.abs(apart) - gap, 0) / (OWN_REACH * len(fade)))
-    drop = (
-        np.sign(apart) / 2 * (calm + (slips[:, None] - calm) * own) * np.interp(np.abs(apart), range(len(fade)), fade)
-    )
-    drop *= allowed
+    drop = np.sign(apart) / 2 * (calm + (slips[:, None] - calm) * own)
+    drop = drop * np.interp(np.abs(apart), range(len(fade)), fade) * allowed
     # Where the cut slants, a pixel that slides along the columns would come from its other side.
     sway = (np.interp(rows[:, None] + drop, rows, path) - path[:, None]) * own**3
     moved = np.abs(drop) > LEAST_MOVE

@@ -8,8 +8,10 @@ import numpy as np
 
 from pano_cli.pixels.channels import colour_of, full_scale
 from pano_cli.sphere.charts import Equirect
+from pano_cli.sphere.rotation import yaws_apart
 
 ROWS = 192  # that the picture is averaged into
+LOCAL_REACH = 10.0  # degrees over which a step that varies along the seam is faded out
 # Fractions of the height. A seam crosses all three zones; a trunk or a wall's corner stops at the ground.
 ZONES = (0, 0.3), (0.3, 0.68), (0.68, 0.92)
 BLENDS = 0.0, 0.8, 3.0  # degrees over which stitchers fade one lens into the other
@@ -102,6 +104,6 @@ class ColumnTones:
     def near(self, yaw: float, reach: float = SEARCH) -> np.ndarray:
         """The columns within `reach` degrees, nearest first."""
         yaws = self.chart.left * 360 - 180 + np.arange(self.chart.width) / self.per_degree
-        apart = np.abs((yaws - yaw + 180) % 360 - 180)
+        apart = yaws_apart(yaws, yaw)
         apart[0] += 0 if self.chart.wraps else 999
         return np.argsort(apart)[: np.count_nonzero(apart <= max(reach, 0.51 / self.per_degree))]
