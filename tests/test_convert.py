@@ -241,3 +241,11 @@ def test_turning_or_resizing_needs_no_projection_named(pano, refusal):
     pano("convert in.png --yaw 90 -o turned.png")
     assert np.array_equal(load("turned.png"), np.roll(truth, -32, 1))
     assert "say what to make" in refusal("convert in.png", status=2)
+
+
+def test_a_note_names_the_option_that_sets_the_source_s_field_of_view(pano):
+    save("photo.png", panorama(256)[:, :170])
+    assert "from the default; set it with --fov" in pano("convert photo.png --to erp").err
+    assert "from the default; set it with --from-fov" in pano("convert photo.png --to view").err
+    assert "50.0° across, from --from-fov" in pano("convert photo.png --to view --from-fov 50 -o other.png").err
+    assert pano("info photo.png --json").records[0]["fov_basis"] == "the default"

@@ -199,13 +199,13 @@ def test_painting_filling_comparing_undoing_and_saving(edit):
 def test_the_lasso_and_the_eraser_make_a_mask_whose_command_repeats_the_work(edit, pano):
     Path("my shoot").mkdir()
     truth, spot = with_spot("my shoot/a.png", 0, -20)
-    editor = edit("my shoot", "-o", "edited")
+    editor = edit("my shoot", "-o", "edited", "--format", "tif")
     editor.press("l")
     editor.drag((-40, 60), (160, 60), (160, 135), (-40, 135))
     editor.press("e")
     editor.drag((110, 40), (110, 160))
     editor.press("f", "n", "Control+s")
-    check_fill(load("edited/a.png"), truth, spot)
+    check_fill(load("edited/a.tif"), truth, spot)
     editor.page.get_by_role("button", name="Mask and command").click()
     editor.answer("Copy")
     mask, rays = load("edited/a_mask.png") > 127, camera(640, int(editor.box["height"]), 100)
@@ -214,7 +214,7 @@ def test_the_lasso_and_the_eraser_make_a_mask_whose_command_repeats_the_work(edi
         assert mask.flat[nearest] == marked
     with_spot("my shoot/b.png", 0, -20)
     pano(shlex.join(shlex.split(editor.page.evaluate("navigator.clipboard.readText()"))[1:]))
-    assert np.array_equal(load("edited/b.png"), load("edited/a.png")) and files("my shoot") == ["a.png", "b.png"]
+    assert np.array_equal(load("edited/b.tif"), load("edited/a.tif")) and files("my shoot") == ["a.png", "b.png"]
 
 
 def test_the_keyboard_alone_repairs_a_jpeg_which_keeps_its_blocks_and_is_not_silently_replaced(edit):

@@ -20,6 +20,7 @@ SWEEP_HEIGHT = 60.0  # degrees that a sweep is taken to cover from top to bottom
 CROP_SLACK = 0.005  # of its width: how far from 2:1 stitchers and editors leave a sphere
 JOINED, UNJOINED = 0.4, 0.55  # `ends_step` below which a strip goes all round, and above which a 2:1 picture may not
 NAMES = {Equirect: "erp", Cylinder: "cylinder", Perspective: "view"}
+GUESSED, DEFAULTED = "a guess from its shape", "the default"  # fields of view that rest on nothing
 
 
 @dataclass
@@ -37,6 +38,13 @@ class Projected:
     layout: str | None = None
     fov_basis: str | None = None  # where its field of view came from, unless tags or shape say it all
     notes: Sequence[str] = ()
+
+
+def explained(fov_basis: str, flag: str | None) -> str:
+    """For a note. `flag` is the option that sets this field of view, if the user has one."""
+    if flag and fov_basis in (GUESSED, DEFAULTED):
+        return f"{fov_basis}; set it with {flag}"
+    return flag if flag and fov_basis == "--fov" else fov_basis
 
 
 def eyes_of(picture: Picture, projection: str | None = None) -> list[Picture]:
@@ -109,7 +117,7 @@ def chart_of(picture: Picture, projection: str | None = None, fov: float | None 
             return Equirect(width, height), None
     if projection == "cylinder" or (projection != "view" and (is_strip or (fov or 0) > WIDEST_PHOTO)):
         guess = min(360, math.degrees(2 * math.tan(math.radians(SWEEP_HEIGHT / 2)) * width / height))
-        basis = "its ends, which join" if goes_round else "a guess from its shape; set it with --fov"
+        basis = "its ends, which join" if goes_round else GUESSED
         return Cylinder(width, height, fov or (360 if goes_round else guess)), "--fov" if fov else basis
     fov, basis = (fov, "--fov") if fov else _lens(picture.metadata, width, height)
     if fov > WIDEST_PHOTO:
@@ -131,4 +139,4 @@ def _lens(metadata: Metadata, width: int, height: int) -> tuple[float, str]:
     if tagged := gpano.view_fov(metadata, width / height):
         return tagged, "its XMP"
     default = 2 * math.atan(math.tan(math.radians(DEFAULT_FOV / 2)) * width / max(width, height))
-    return exif.field_of_view(metadata.exif, width, height) or (math.degrees(default), "the default; set it with --fov")
+    return exif.field_of_view(metadata.exif, width, height) or (math.degrees(default), DEFAULTED)

@@ -19,9 +19,8 @@ class LightCurve:
         self.top = max(float(colour.max(where=np.isfinite(colour), initial=0)) / self.middle, 2.0)
         self.ceiling = float(np.percentile(lit, BRIGHTEST_COPIED)) if lit.size else 1.0
         shares = np.append(0, np.geomspace(1e-9, self.top, 1 << 16))
-        self.table = (np.interp(np.arange(1 << 16) / 65535, self._curve(shares), shares) * self.middle).astype(
-            np.float32
-        )
+        light = np.interp(np.arange(1 << 16) / 65535, self._curve(shares), shares) * self.middle
+        self.table = light.astype(np.float32)
 
     def _curve(self, shares: np.ndarray) -> np.ndarray:
         rise = np.log1p(shares) / float(np.log1p(self.top))

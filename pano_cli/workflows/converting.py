@@ -11,7 +11,7 @@ from pano_cli.errors import PanoError
 from pano_cli.files import cube_layouts, gpano
 from pano_cli.files.metadata import Metadata
 from pano_cli.files.ownership import mark_of
-from pano_cli.files.recognition import Projected
+from pano_cli.files.recognition import Projected, explained
 from pano_cli.files.sets import write_set
 from pano_cli.files.writing import Encoding, encode
 from pano_cli.jobs import convert as job
@@ -53,8 +53,9 @@ def convert(
     if picture.projection == "dual-fisheye":
         picture = _joined(picture, options.interp, result)
     elif picture.fov_basis:
-        across = picture.atlas.charts[0].span[0]
-        result.notes.append(f"read as {picture.projection}, {across:.1f}° across, from {picture.fov_basis}")
+        flag = "--from-fov" if options.from_fov or options.to == "view" else "--fov"
+        across, basis = picture.atlas.charts[0].span[0], explained(picture.fov_basis, flag)
+        result.notes.append(f"read as {picture.projection}, {across:.1f}° across, from {basis}")
     encoding = delivery.encoding(picture.format, picture.lossy)
     level = _levelling(picture, result) if options.upright else Aim()
     if encoding.holds_alpha and not job.covers_sphere(picture.atlas):
@@ -81,10 +82,10 @@ def convert(
 def _joined(picture: Projected, interp: str, result: Result) -> Projected:
     from pano_cli.jobs.stitch import fisheyes
 
-    fov = (
-        picture.atlas.charts[0].span[0] if picture.fov_basis else fisheyes.estimate_fov(picture.eyes[0], picture.atlas)
-    )
-    basis = "--from-fov" if picture.fov_basis else "where they overlap; set it with --from-fov"
+    if picture.fov_basis:
+        fov, basis = picture.atlas.charts[0].span[0], "--from-fov"
+    else:
+        fov, basis = fisheyes.estimate_fov(picture.eyes[0], picture.atlas), "where they overlap; set it with --from-fov"
     result.notes.append(f"read as two fisheye pictures, {fov:.0f}° across, from {basis}")
     eyes = [[fisheyes.joined(images, picture.atlas, fov, interp)] for images in picture.eyes]
     width = eyes[0][0].shape[1]

@@ -24,7 +24,7 @@ from pano_cli.workflows.inpainting import fill
 from pano_cli.workflows.masking import select, write_mask
 from pano_cli.workflows.opening import start_loading
 from pano_cli.workflows.options import Circle, InpaintOptions, OutpaintOptions
-from pano_cli.workflows.outpainting import outpaint
+from pano_cli.workflows.outpainting import outpaint, placing
 from pano_cli.workflows.retouching import Retouch
 from pano_cli.workflows.stitching import find_stitches, mend_stitches
 
@@ -167,7 +167,7 @@ class Edit:
         result = outpaint(photo.getvalue(), sphere, options, progress)
         state = State(Canvas(Retouch(sphere.getvalue())), last="outpaint", seed=seed, outpainted_with=seed)
         self.history.record([], lambda: state)
-        return [note.replace("; set it with --fov", "") for note in result.notes]  # the page has no such setting
+        return placing(result.facts["photos"][0], None)
 
     def _forced_fov(self) -> float | None:
         """Outpainting is told that a picture is a flat photo by being given its field of view."""
@@ -211,6 +211,8 @@ class Edit:
         """The words that repeat the work on the picture's folder, given the mask, which is saved among the results."""
         state, folder, results = self.state, self.source.absolute().parent, mask.absolute().parent
         places = [str(folder)] + ["-o", f"{results}/"] * (results != folder) + ["--skip-existing"]
+        encoding = {"format": self.options.format, "quality": self.options.quality}
+        places += [f"--{name}={value}" for name, value in encoding.items() if value]
         if state.outpainted_with is not None:
             words = ["pano", "outpaint", *places, f"--size={self.outpaint_size}", f"--seed={state.outpainted_with}"]
             return words + ([f"--fov={fov:g}"] if (fov := self._forced_fov()) else [])

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from pano_cli.errors import PanoError, UsageError, concerning
 from pano_cli.files import gpano
 from pano_cli.files.picture import Picture, in_one_colour_space
-from pano_cli.files.recognition import chart_of, eyes_of, is_dual_fisheye
+from pano_cli.files.recognition import chart_of, explained, eyes_of, is_dual_fisheye
 from pano_cli.files.writing import encode
 from pano_cli.jobs import outpaint as job
 from pano_cli.jobs.outpaint.borders import inside_border
@@ -54,11 +55,8 @@ def outpaint(
         photo, facts = _placed(picture, yaw, options)
         photos.append(photo)
         result.facts["photos"].append({"input": name} | facts)
-        placing = "{fov:g}° across, from {fov_basis}; pitch {pitch:zg}°, {pitch_basis}".format_map(facts)
-        placing += f"; roll {facts['roll']:g}°" * bool(facts["roll"])
-        result.notes += [
-            f"with {name}, " * bool(index) + note for note in picture.notes + [placing] * bool(facts["fov_basis"])
-        ]
+        notes = picture.notes + placing(facts, "--fov")
+        result.notes += [f"with {name}, " * bool(index) + note for note in notes]
     if any(photo.is_whole_sphere for photo in photos):
         result.notes.append("it is a whole sphere already, so nothing is added; for a 2:1 photo, give --fov")
     width = options.size or _own_width(photos, result)
@@ -90,6 +88,15 @@ def _own_width(photos: Sequence[job.Photo], result: Result) -> int:
     if width > WIDEST_OUTPAINTING:
         result.notes.append(f"its whole sphere would be {width} wide, and is made {WIDEST_OUTPAINTING}, the limit")
     return min(max(width, 64), WIDEST_OUTPAINTING)
+
+
+def placing(facts: dict[str, Any], flag: str | None) -> list[str]:
+    """A note on how a photo was laid on the sphere, unless its tags or shape said so."""
+    if not facts["fov_basis"]:
+        return []
+    note = f"{facts['fov']:g}° across, from {explained(facts['fov_basis'], flag)}; "
+    note += f"pitch {facts['pitch']:zg}°, {facts['pitch_basis']}"
+    return [note + f"; roll {facts['roll']:g}°" * bool(facts["roll"])]
 
 
 def _placed(picture: Picture, yaw: float, options: OutpaintOptions) -> tuple[job.Photo, dict]:
