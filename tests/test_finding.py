@@ -92,11 +92,11 @@ def test_the_scene_network_reads_photos():
     )
 
 
-def with_person(yaw):
+def with_person(yaw, size=40, pitch=-15):
     """The photograph is scikit-image's astronaut, from NASA; a rough outline cuts her out."""
     outline = [(225, 18), (290, 60), (280, 200), (360, 270), (370, 511), (10, 511), (20, 250), (160, 190), (152, 70)]
     flat = np.dstack([data.astronaut(), cv2.fillPoly(np.zeros((512, 512), np.uint8), [np.array(outline)], 255)])
-    return laid_on(cv2.resize(real("sunrise"), (2048, 1024)), flat, 40, yaw, -15)
+    return laid_on(cv2.resize(real("sunrise"), (2048, 1024)), flat, size, yaw, pitch)
 
 
 def test_a_person_across_the_edge_is_removed_and_named(pano):
@@ -106,6 +106,16 @@ def test_a_person_across_the_edge_is_removed_and_named(pano):
     (found,), mask = result.records[0]["found"], load("in_mask.png") > 0
     assert found["class"] == "person" and abs(found["yaw"]) > 170 and "person at yaw" in result.err
     assert mask[person].mean() > 0.97 and mask.sum() < 1.6 * person.sum()
+
+
+@pytest.mark.parametrize(("size", "pitch"), [(30, -10), (6, -6)])
+def test_a_person_near_or_far_is_in_an_outpainting_once(pano, size, pitch):
+    save("whole.png", with_person(-70, size, pitch)[0])
+    pano("convert whole.png --to view --yaw -75 --fov 75 --size 640 -o photo.png")
+    pano("outpaint photo.png --size 1024 -o out.png")
+    red, green, _ = np.moveaxis(load("out.png"), -1, 0)
+    suit = (red > 1.6 * green) & (red > 140)
+    assert suit.sum() == suit[:, 405:619].sum() > size**2
 
 
 def test_remove_explains_what_it_lacks(refusal, monkeypatch, tmp_path):

@@ -78,7 +78,9 @@ async function show(next) {
     another: picture?.last,
     earlier: picture?.last && picture.seed,
   };
-  for (const button of buttons) button.disabled = !(button.closest("dialog") || (button.id in able ? able[button.id] : picture));
+  for (const button of buttons.filter((one) => !one.closest("dialog"))) {
+    button.disabled = !(button.id in able ? able[button.id] : picture);
+  }
   if (picture && isAnother) camera.frame(picture);
   if (picture?.flat && tools.tool === "mend") choose("look");
   viewer.versions = {
@@ -127,27 +129,41 @@ function compare(on) {
 const clicks = {
   previous: () => send({ action: "open", index: state.index - 1 }),
   next: () => send({ action: "open", index: state.index + 1 }),
-  rig: () => (look(-90), send({ action: "select", what: "rig" })),
+  rig() {
+    look(-90);
+    send({ action: "select", what: "rig" });
+  },
   people: () => send({ action: "select", what: "person" }),
   another: () => send({ action: "reseed", step: 1 }),
   earlier: () => send({ action: "reseed", step: -1 }),
   down: () => look(-90),
   ahead: () => look(0),
 };
-for (const action of ["undo", "redo", "save", "repeat", "clear", "fill", "outpaint"]) clicks[action] = () => send({ action });
+for (const action of ["undo", "redo", "save", "repeat", "clear", "fill", "outpaint"]) {
+  clicks[action] = () => send({ action });
+}
 for (const button of buttons) {
   const tool = button.dataset.tool;
   button.onclick = tool ? () => choose(tool) : (clicks[button.id] ?? null);
 }
 files.onchange = () => send({ action: "open", index: files.selectedIndex });
-size.oninput = () => ((tools.radius = size.valueAsNumber), tools.draw());
+size.oninput = () => {
+  tools.radius = size.valueAsNumber;
+  tools.draw();
+};
 part("compare").onpointerdown = () => compare(true);
 part("compare").onpointerup = part("compare").onpointerleave = () => compare(false);
 
-/** @param {KeyboardEvent} event */
+/** As in a button's `data-key`. Only Shift makes a capital, not Caps Lock. @param {KeyboardEvent} event */
+function keyName({ key, ctrlKey, metaKey, shiftKey }) {
+  const letter = shiftKey ? key.toUpperCase() : key.toLowerCase();
+  return (ctrlKey || metaKey ? "Ctrl+" : "") + (key.length > 1 ? key : letter);
+}
+
+/** Whether the key was ours. @param {KeyboardEvent} event */
 function press(event) {
   const { key, target } = event;
-  const name = (event.ctrlKey || event.metaKey ? "Ctrl+" : "") + (key.length > 1 ? key : event.shiftKey ? key.toUpperCase() : key.toLowerCase());
+  const name = keyName(event);
   const button = buttons.find((one) => one.dataset.key?.split(" ").includes(name) && one.checkVisibility());
   const isOnControl = target instanceof HTMLElement && target.matches("input, select");
   if (button) {
@@ -156,8 +172,11 @@ function press(event) {
     if (!event.repeat) (button.disabled ? queue : Promise.resolve()).then(() => button.click());
   } else if (name.startsWith("Ctrl+") || (isOnControl && key.length > 1)) return false;
   else if (name === "c") compare(true);
-  else if (key === " " && (stage.matches(":hover") || target === stage)) (tools.isLooking = true), stage.focus(), tools.draw();
-  else if (key === "[" || key === "]") {
+  else if (key === " " && (stage.matches(":hover") || target === stage)) {
+    tools.isLooking = true;
+    stage.focus();
+    tools.draw();
+  } else if (key === "[" || key === "]") {
     size.valueAsNumber += (key === "[" ? -1 : 1) * Math.ceil(size.valueAsNumber / 6);
     size.dispatchEvent(new Event("input"));
   } else return tools.key(event);
@@ -170,11 +189,16 @@ function letGo() {
   tools.draw();
 }
 
-addEventListener("keydown", (event) => !document.querySelector("dialog[open]") && press(event) && event.preventDefault());
+addEventListener("keydown", (event) => {
+  if (!document.querySelector("dialog[open]") && press(event)) event.preventDefault();
+});
 addEventListener("keyup", (event) => ["c", " "].includes(event.key.toLowerCase()) && letGo());
 addEventListener("blur", letGo);
 addEventListener("beforeunload", (event) => state.picture?.unsaved && event.preventDefault());
-new ResizeObserver(() => (camera.aim(), moved())).observe(stage);
+new ResizeObserver(() => {
+  camera.aim();
+  moved();
+}).observe(stage);
 
 choose("look");
 send({ action: "start" });
