@@ -62,8 +62,7 @@ def screenshot():
         )
         page = browser.new_page(viewport={"width": 960, "height": 600})
         page.goto(server.stdout.readline().strip())
-        sharp = expect(page.locator("#picture"))
-        sharp.to_have_attribute("data-sharp", "true", timeout=60_000)
+        expect(page.locator("#place")).to_contain_text("yaw", timeout=60_000)
         for key in "---b":
             page.keyboard.press(key)
         page.wait_for_timeout(2000)
