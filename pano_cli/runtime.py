@@ -1,7 +1,9 @@
 """ONNX sessions, and the choice of device. docs/training.md describes the interface that every model has."""
 
 import contextlib
+import ctypes
 import json
+import sys
 import threading
 from functools import cache
 from pathlib import Path
@@ -28,11 +30,17 @@ def shipped(task: str) -> Path:
 
 
 @cache
-def _load_cuda_libraries() -> None:
+def _load_cuda_libraries() -> bool:
+    """False without NVIDIA's driver. PyTorch installs the libraries anyway, and they take 200 MB to load."""
     import onnxruntime
 
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
     with stdout.muted():  # it prints each library that it misses
         onnxruntime.preload_dlls()
+    return True
 
 
 class Session:
@@ -43,9 +51,8 @@ class Session:
 
         onnxruntime.set_default_logger_severity(4)
         self.graph, self.choice, self.has_run = graph, device, False
-        if device != "cpu" and CUDA in onnxruntime.get_available_providers():
-            _load_cuda_libraries()
-            # Being listed proves nothing: without a driver, the session either fails or quietly takes the CPU.
+        if device != "cpu" and CUDA in onnxruntime.get_available_providers() and _load_cuda_libraries():
+            # Being listed proves nothing: without a GPU or a library, the session fails or quietly takes the CPU.
             with contextlib.suppress(Exception):
                 self.opened = self._open((CUDA, {"cudnn_conv_algo_search": "HEURISTIC", "use_tf32": "0"}), CPU)
                 if device == "auto" or self.device == "cuda":

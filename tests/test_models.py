@@ -1,6 +1,7 @@
 """The shipped networks, and the choice of device."""
 
 import json
+from ctypes.util import find_library
 from dataclasses import asdict
 from pathlib import Path
 
@@ -84,6 +85,7 @@ def test_cuda_counts_only_if_a_session_gets_it(monkeypatch, cuda):
 
     monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [runtime.CUDA, runtime.CPU])
+    monkeypatch.setattr(runtime, "_load_cuda_libraries", lambda: True)
     assert runtime.Model("horizon", device="cpu").device == "cpu"
     assert runtime.Model("horizon").device == ("cuda" if cuda == "works" else "cpu")
     if cuda != "works":
@@ -92,6 +94,13 @@ def test_cuda_counts_only_if_a_session_gets_it(monkeypatch, cuda):
     else:
         model = runtime.Model("inpaint")
         assert len({model.padded_size(width, height) for width in range(1, 570, 9) for height in (40, 300)}) <= 5
+
+
+@pytest.mark.skipif(find_library("cuda") is not None, reason="there is a driver")
+def test_cuda_s_libraries_are_not_loaded_without_a_driver(monkeypatch):
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: pytest.fail("they were loaded"))
+    runtime._load_cuda_libraries.cache_clear()
+    assert runtime.Model("horizon").device == "cpu"
 
 
 @pytest.mark.parametrize("task", ["outpaint", "inpaint"])
