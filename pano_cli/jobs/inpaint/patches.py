@@ -109,26 +109,32 @@ class Field:
     def vote(self, image: np.ndarray, shifts: np.ndarray, zoom: int = 1, sharpness: int = 2) -> np.ndarray:
         """The sources, cross-faded over the extent, from an image `zoom` times the field's size.
 
-        A patch is spans×spans cells of step×step pixels. Within one pass no two patches write to the same cell, so a
-        plain indexed sum is safe. `sharpness` narrows the fades, which blur. `shifts` is [patch, channel], and the
-        result is [y, x, channel].
+        A patch is spans×spans cells of step×step pixels, so each cell is a mix of that many patches' parts. `sharpness`
+        narrows the fades, which blur. `shifts` is [patch, channel], and the result is [y, x, channel].
         """
-        cells, spans, channels = self.cells - self.cells.min(0), SIZE // self.stride, image.shape[2]
-        step, (rows, columns) = self.stride * zoom, cells.max(0) + spans
+        spans, step, channels = SIZE // self.stride, self.stride * zoom, image.shape[2]
+        parts = np.array(list(product(range(spans), repeat=2)))  # [part, 2]: cells from a patch's corner
         fade = np.sin((np.arange(spans * step, dtype=np.float32) + 0.5) * np.pi / (spans * step)) ** sharpness
-        taper = fade.reshape(spans, step)  # [cell, pixel]
-        sums = np.zeros((rows, step, columns, step * channels), np.float32)  # [row, y, column, x·channel]
-        weights = np.zeros((rows, step, columns, step), np.float32)  # [row, y, column, x]
+        down, across = fade.reshape(spans, step)[parts.T]
+        windows = (down[..., None] * across[:, None]).reshape(len(parts), -1)  # [part, y·x]
+        repeated = windows.repeat(channels, 1)  # [part, y·x·channel]
+        cells = self.cells - self.cells.min(0)
+        owners = np.full((*(cells.max(0) + spans), len(parts)), -1)  # [row, column, part] => patch
+        owners[*np.moveaxis(cells[:, None] + parts, 2, 0), np.arange(len(parts))] = np.arange(len(cells))[:, None]
+        covered = np.argwhere(owners.max(2) >= 0)
+        result = np.zeros((len(owners), step, owners.shape[1], step * channels), np.float32)
         at_once = max(1, CACHED_PIXELS // step**2)
-        for first, down, across in product(range(0, len(cells), at_once), range(spans), range(spans)):
-            some, window = slice(first, first + at_once), np.outer(taper[down], taper[across])  # [y, x]
-            parts = _patches(image, self.sources[some] * zoom + (down * step, across * step), step).astype(np.float32)
-            parts += np.tile(shifts[some], step * step)
-            parts *= window.repeat(channels)  # [patch, y·x·channel]
-            sums[cells[some, 0] + down, :, cells[some, 1] + across] += parts.reshape(-1, step, step * channels)
-            weights[cells[some, 0] + down, :, cells[some, 1] + across] += window
-        sums = sums.reshape(rows * step, columns * step, channels)
-        return np.divide(sums, np.maximum(weights, 1e-30, out=weights).reshape(*sums.shape[:2], 1), out=sums)
+        for rows, columns in (some.T for some in np.split(covered, range(at_once, len(covered), at_once))):
+            patches = owners[rows, columns]  # [cell, part]
+            present = (patches >= 0).astype(np.float32)
+            sums = (windows.T @ (shifts[patches] * present[..., None])).reshape(len(rows), -1)
+            for part, window, mine in zip(parts, repeated, patches.T, strict=True):
+                pixels = _patches(image, self.sources[mine] * zoom + part * step, step)
+                pixels[mine < 0] = 0
+                sums += pixels * window
+            sums /= np.maximum(present @ repeated, 1e-30)
+            result[rows, :, columns] = sums.reshape(len(rows), step, -1)
+        return result.reshape(len(owners) * step, -1, channels)
 
     def shifts(self, image: np.ndarray) -> np.ndarray:
         """[patch, channel]: what each source lacks of its place's mean colour."""
