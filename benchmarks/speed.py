@@ -17,7 +17,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import cache
 from pathlib import Path
 
 PANO = f"{shlex.quote(str(Path(sys.executable).with_name('pano')))}"
@@ -124,19 +123,22 @@ def floor_of(line):
     return shlex.join([sys.executable, "-c", COPY, *map(str, sorted(source.glob("*.jpg")) or [source])])
 
 
-def measure(command, runs):
-    """Median seconds, and peak megabytes."""
-    times = []
-    for _ in range(runs):
-        shutil.rmtree("out", ignore_errors=True)
-        Path("out").mkdir()
-        start = time.perf_counter()
-        process = subprocess.Popen(shlex.split(command), stdout=subprocess.DEVNULL)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        times.append(time.perf_counter() - start)
-        if process.returncode:
-            sys.exit(f"failed: {command}")
-    return statistics.median(times), usage.ru_maxrss / 1024
+def run(command):
+    """Seconds, and peak megabytes."""
+    shutil.rmtree("out", ignore_errors=True)
+    Path("out").mkdir()
+    start = time.perf_counter()
+    process = subprocess.Popen(shlex.split(command), stdout=subprocess.DEVNULL)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    if process.returncode:
+        sys.exit(f"failed: {command}")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def measure(commands, runs):
+    """The medians of each. They take turns, so that a machine's slow minutes fall on all alike."""
+    rounds = [[run(command) for command in commands] for _ in range(runs)]
+    return [[statistics.median(values) for values in zip(*own, strict=True)] for own in zip(*rounds, strict=True)]
 
 
 def time_generators():
@@ -181,14 +183,13 @@ def main():
         print(
             "| Case | Seconds | Times the floor | Peak MB | Peers: seconds (times as long), MB |\n" + "|---" * 5 + "|"
         )
-        floors = cache(measure)
         for name, line, peers in (case for case in cases() if re.search(args.only, case[0])):
-            seconds, peak = measure(f"{PANO} {line} -o out/ --quiet", args.runs)
-            floor = floors(floor_of(line), args.runs)[0]
-            theirs = {peer: measure(command, args.runs) for peer, command in peers.items()}
+            commands = f"{PANO} {line} -o out/ --quiet", floor_of(line), *peers.values()
+            (seconds, peak), (floor, _), *others = measure(commands, args.runs)
+            theirs = dict(zip(peers, others, strict=True))
             compared = "; ".join(f"{peer} {s:.2f} ({s / seconds:.1f}×), {mb:.0f}" for peer, (s, mb) in theirs.items())
             print(f"| {name} | {seconds:.2f} | {seconds / floor:.1f} | {peak:.0f} | {compared} |", flush=True)
-        print("| --help | {:.2f} | | {:.0f} | |".format(*measure(f"{PANO} --help", args.runs)))
+        print("| --help | {:.2f} | | {:.0f} | |".format(*measure([f"{PANO} --help"], args.runs)[0]))
         if re.search(args.only, "generator alone"):
             apart(time_generators)
 
