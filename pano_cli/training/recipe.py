@@ -62,15 +62,11 @@ class Loss:
     discount: float = 1.0  # per pixel of distance from the nearest known one
     power: float = 1.0  # of each example's error; below 1, a faint stain on a plain wall counts for more
     roles: float = 4.0  # like l1 and adversarial, the weight of a term
-    perceptual: float = 0.0
-    perceiver: str = "timm/vgg16.tv_in1k"  # the network whose features that term compares
     adversarial: float = 0.0
     adversarial_from: float = 0.0  # as a fraction of the run
-    # Of the whole picture, of the hole's middle, or of the perceiver's features, from which a critic learns far sooner.
-    critics: list[Literal["global", "local", "features"]] = field(default_factory=list)
+    critics: list[Literal["global", "local"]] = field(default_factory=list)
     critic_width: int = 64
     critic_shrink: int = 1  # critics see the pictures this many times smaller
-    hinge: bool = False  # critics gain nothing from scores beyond ±1
     gradient_penalty: float = 0.0  # without it, critics are held in check by spectral norm
 
 
@@ -130,11 +126,6 @@ class Recipe:
         yield "schedule.betas takes two numbers", len(schedule.betas) == 2
         if scenes:
             yield "a scene network has four levels and square examples", levels == 4 and data.width == data.height
-        if loss.perceptual:
-            yield "loss.perceptual is for the inpaint and outpaint tasks", self.task in ("inpaint", "outpaint")
-        if "features" in loss.critics:
-            usable = loss.perceptual and not loss.gradient_penalty
-            yield "the critic of features needs loss.perceptual, and takes no loss.gradient_penalty", usable
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
