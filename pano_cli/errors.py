@@ -18,6 +18,11 @@ class ExistsError(PanoError):
         self.path = path
 
 
+class OriginalError(PanoError):
+    def __init__(self, path: object) -> None:
+        super().__init__(f"{path} is not a result of pano, and is never replaced: choose another -o")
+
+
 @contextmanager
 def concerning(subject: object) -> Iterator[None]:
     """Says which of several files a failure is about."""

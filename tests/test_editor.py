@@ -217,6 +217,18 @@ def test_the_lasso_and_the_eraser_make_a_mask_whose_command_repeats_the_work(edi
     assert np.array_equal(load("edited/b.tif"), load("edited/a.tif")) and files("my shoot") == ["a.png", "b.png"]
 
 
+def test_the_command_keeps_the_editor_s_quality(edit, pano):
+    Path("shoot").mkdir()
+    with_spot("shoot/a.png", 0, 0, 3)
+    editor = edit("shoot", "-o", "edited", "--format", "jpg", "--quality", "40")
+    editor.press("b", "]", "Enter", "f", "Control+s")
+    editor.page.get_by_role("button", name="Mask and command").click()
+    editor.answer("Copy")
+    with_spot("shoot/b.png", 0, 0, 3)
+    pano(shlex.join(shlex.split(editor.page.evaluate("navigator.clipboard.readText()"))[1:]))
+    assert np.array_equal(load("edited/b.jpg"), load("edited/a.jpg"))
+
+
 def test_the_keyboard_alone_repairs_a_jpeg_which_keeps_its_blocks_and_is_not_silently_replaced(edit):
     with_spot("in.jpg", 0, 0, 3, quality=80)
     editor = edit("in.jpg")

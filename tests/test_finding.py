@@ -10,11 +10,12 @@ from pictures import camera, degrees_between, directions, load, panorama, ray, r
 from skimage import data
 
 from pano_cli.jobs.find.classes import CEILING, GROUND, SKY, SUBJECT, UPRIGHT
-from pano_cli.jobs.find.removal import _body
+from pano_cli.jobs.find.removal import _body, _wanted
 from pano_cli.jobs.find.scene import classify
 from pano_cli.pretrained import store
-from pano_cli.pretrained.networks import Outlines
+from pano_cli.pretrained.networks import Detection, Outlines
 from pano_cli.runtime import load_model
+from pano_cli.sphere.charts import Equirect
 
 
 def laid_on(sphere, flat, fov, yaw, pitch):
@@ -116,6 +117,24 @@ def test_a_person_near_or_far_is_in_an_outpainting_once(pano, size, pitch):
     red, green, _ = np.moveaxis(load("out.png"), -1, 0)
     suit = (red > 1.6 * green) & (red > 140)
     assert suit.sum() == suit[:, 405:619].sum() > size**2
+
+
+@pytest.mark.parametrize(
+    ("afar", "close_up", "is_taken"),
+    [(0.3, 0.95, True), (0.3, 0.6, False), (0.9, 0.6, True), (0.9, 0.1, False), (0.999, 0.1, True), (0.1, 1, False)],
+)
+def test_a_closer_look_settles_a_doubtful_find(afar, close_up, is_taken):
+    def detector(rgb, least):
+        """Takes what is white for a person, with one score if that fills much of the view, and another if not."""
+        if not len(white := np.argwhere(rgb[..., 0] > 127)[:, ::-1] / rgb.shape[1::-1]):
+            return []
+        score = close_up if np.ptp(white[:, 1]) > 0.3 else afar
+        return [Detection("person", score, np.array([white.min(0), white.max(0)]))] * (score >= least)
+
+    sphere = np.zeros((512, 1024, 3), np.uint8)
+    sphere[degrees_between(directions(1024), ray(100, -10)) < 4] = 255
+    found = _wanted(sphere, Equirect.whole(1024), False, ["person"], detector)
+    assert [round(thing.aim.yaw) for thing in found] == [100] * is_taken
 
 
 def test_remove_explains_what_it_lacks(refusal, monkeypatch, tmp_path):

@@ -62,7 +62,8 @@ def test_dual_fisheye_is_recognised_and_joined(pano, refusal, option, slip):
     y, x = np.indices(pair.shape[:2])
     pair[:, 600:] = np.roll(pair[:, 600:], slip, 0)
     save("in.png", pair * (np.hypot(x % 600 - 299.5, y - 299.5) <= 300)[..., None])
-    assert "200° across" in pano(f"convert in.png --to erp --size 1024 {option} -o out.png").err
+    note = pano(f"convert in.png --to erp --size 1024 {option} -o out.png").err
+    assert "200° across, from " + ("--from-fov" if option else "where they overlap; set it with --fov") in note
     result = load("out.png")
     if slip:
         pano(f"convert in.png --to erp --size 1024 {option} --interp nearest -o raw.png")

@@ -53,6 +53,7 @@ def edit(
     batch.plan(tasks, options, "inpainted")  # so that a bad -o is found before the work, not after it
 
     def place(index: int, mark: str) -> Path:
+        """Planned afresh, since an original may have been put there since the start."""
         task = batch.plan(tasks, options, "inpainted" if mark == "mask" else mark)[index]
         path = task.output.with_name(f"{stem_of(task.source)}_mask.png") if mark == "mask" else task.output
         if problem := (batch.guard.check(tasks[index], path, False, True) if mark == "mask" else task).problem:

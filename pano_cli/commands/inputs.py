@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
@@ -42,8 +43,11 @@ class Search:
     aside: dict[Path, str] = field(default_factory=dict)  # the command's other files, and what each is
     passed_over: list[tuple[Path, str]] = field(default_factory=list)
 
+    @cached_property
+    def _roles(self) -> dict[object, str]:
+        return {identity(path): role for path, role in self.aside.items() if identity(path)}
+
     def find(self, inputs: Sequence[Path]) -> list[Task]:
-        self._roles = {identity(path): role for path, role in self.aside.items() if identity(path)}
         tasks = []
         for given in inputs:
             try:
@@ -68,10 +72,8 @@ class Search:
                 if reason := self._reason_to_pass(path, stem_of(path) in results):
                     self.passed_over.append((path, reason))
                 elif is_picture(path):
-                    yield (
-                        path,
-                        None if path.is_file() else PanoError("not a regular file, or a link that leads nowhere"),
-                    )
+                    problem = PanoError("not a regular file, or a link that leads nowhere")
+                    yield path, None if path.is_file() else problem
                 elif path.is_dir() and not path.name.startswith("."):
                     yield from self._enter(path)
             except OSError as error:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pano_cli.commands.inputs import STREAM, Task, stem_of
-from pano_cli.errors import PanoError, UsageError
+from pano_cli.errors import OriginalError, PanoError, UsageError
 from pano_cli.files.folders import FORMATS, images_in, listed_names
 from pano_cli.files.ownership import identity, mark_of
 from pano_cli.workflows.delivery import endangered
@@ -67,13 +67,12 @@ class Guard:
     def check(self, task: Task, output: Path, as_set: bool, beside: bool) -> Task:
         """The task, with a problem if its output is taken by an original. `beside` says that we chose the name."""
         for path in endangered(output, as_set):
-            if identity(path) in self.masks or (identity(path) and identity(path) == identity(task.source)):
+            if (file := identity(path)) and (file in self.masks or file == identity(task.source)):
                 raise UsageError(f"the result of {task.source} would replace the input {path}; choose another -o")
-            if identity(path) in self.inputs or self._is_original(path, beside):
-                problem = PanoError(f"{path} is not a result of pano, and is never replaced: choose another -o")
-                if identity(path) in self.inputs:
-                    problem = PanoError(f"its result would replace the input {path}; choose another -o")
-                return replace(task, problem=problem)
+            if file in self.inputs:
+                return replace(task, problem=PanoError(f"its result would replace the input {path}; choose another -o"))
+            if self._is_original(path, beside):
+                return replace(task, problem=OriginalError(path))
         return task
 
     def _is_original(self, path: Path, beside: bool) -> bool:

@@ -4,6 +4,8 @@ import io
 import os
 import re
 import struct
+from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
@@ -29,21 +31,23 @@ def read(data: bytes) -> tuple[np.ndarray, Metadata]:
     if not file.parts:
         raise ValueError("its pixels cannot be decoded")
     header, channels = file.header(), file.channels()
-    layer = next((name[:-1] for name in sorted(channels, key=len) if name.rpartition(".")[2] == "R"), "")
-    names = [layer + name for name in "RGB"] if layer + "B" in channels else ["Y"]
-    if not channels.keys() >= set(names) or "RY" in channels:
-        raise PanoError(f"its channels are {', '.join(channels)}; pano reads R, G and B, or Y alone")
-    names += [layer + "A"] * (layer + "A" in channels)
-    pixels = np.dstack([channels[name].pixels for name in names]).astype(np.float32, copy=False)
+    pixels = np.dstack([channels[name].pixels for name in _shown(channels)]).astype(np.float32, copy=False)
     if has_alpha(pixels):  # OpenEXR's colours are premultiplied
         pixels[..., :-1] /= np.where(pixels[..., -1:] > 0, pixels[..., -1:], 1)
-    primaries = header.get("chromaticities", colour.SRGB_PRIMARIES)
     metadata = Metadata(xmp=str(header.get("xmp", "")).encode())
-    if not colour.is_srgb(primaries):
-        metadata = Metadata(
-            b"", metadata.xmp, colour.profile_for(primaries, 1.0), primaries=struct.pack("8f", *primaries)
-        )
+    if not colour.is_srgb(primaries := header.get("chromaticities", colour.SRGB_PRIMARIES)):
+        metadata = replace(metadata, icc=colour.profile_for(primaries, 1.0), primaries=struct.pack("8f", *primaries))
     return _on_display_window(pixels, header), metadata
+
+
+def _shown(channels: Collection[str]) -> list[str]:
+    """The colours and any alpha of the layer with the shortest name."""
+    reds = [name for name in channels if name.rpartition(".")[2] == "R"]
+    layer = min(reds, key=len, default="R").removesuffix("R")
+    names = [layer + name for name in "RGB"] if layer + "B" in channels else ["Y"]
+    if not set(channels) >= set(names) or "RY" in channels:
+        raise PanoError(f"its channels are {', '.join(channels)}; pano reads R, G and B, or Y alone")
+    return names + [layer + "A"] * (layer + "A" in channels)
 
 
 def _on_display_window(pixels: np.ndarray, header: dict) -> np.ndarray:

@@ -91,31 +91,26 @@ def raw_profile(texts: dict, name: str) -> bytes:
 
 
 def encode(pixels: np.ndarray, metadata: Metadata) -> list[bytes | memoryview]:
-    height, width, channels = pixels.shape
-    if channels == 2:  # OpenCV writes no grey with alpha
-        rows = np.pad(
-            pixels.astype(pixels.dtype.newbyteorder(">")).view(np.uint8).reshape(height, -1), ((0, 0), (1, 0))
-        )
-        header = chunk(b"IHDR", struct.pack(">IIBB3x", width, height, 8 * pixels.itemsize, GREY_ALPHA))
-        file = memoryview(
-            b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(rows.data, 1)) + chunk(b"IEND", b"")
-        )
-    else:
-        swapped = (
-            cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR if channels == 3 else cv2.COLOR_RGBA2BGRA)
-            if channels > 1
-            else pixels
-        )
-        file = cv2.imencode(".png", swapped)[1].data
+    file, iptc = _without_metadata(pixels), metadata.iptc
+    iptc_text = b"\niptc\n%8d\n%b\n" % (len(iptc), iptc.hex("\n", -36).encode())  # see `raw_profile`
     chunks = [
         metadata.xmp and chunk(b"iTXt", XMP_KEY + bytes(5) + metadata.xmp),
         metadata.icc and chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(metadata.icc)),
         metadata.exif and chunk(b"eXIf", metadata.exif),
-        metadata.iptc
-        and chunk(
-            b"tEXt",
-            b"Raw profile type iptc\0\niptc\n%8d\n%b\n" % (len(metadata.iptc), metadata.iptc.hex("\n", -36).encode()),
-        ),
+        iptc and chunk(b"tEXt", b"Raw profile type iptc\0" + iptc_text),
         metadata.comment and chunk(b"tEXt", b"Comment\0" + metadata.comment.replace(b"\0", b"")),
     ]
     return [file[:HEADER_END], *chunks, metadata.png_chunks, file[HEADER_END:]]
+
+
+def _without_metadata(pixels: np.ndarray) -> memoryview:
+    height, width, channels = pixels.shape
+    if channels > 2:
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR if channels == 3 else cv2.COLOR_RGBA2BGRA)
+    if channels != 2:
+        return cv2.imencode(".png", pixels)[1].data
+    # OpenCV writes no grey with alpha.
+    rows = pixels.astype(pixels.dtype.newbyteorder(">")).view(np.uint8).reshape(height, -1)
+    unfiltered = zlib.compress(np.pad(rows, ((0, 0), (1, 0))).data, 1)
+    header = chunk(b"IHDR", struct.pack(">IIBB3x", width, height, 8 * pixels.itemsize, GREY_ALPHA))
+    return memoryview(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", unfiltered) + chunk(b"IEND", b""))

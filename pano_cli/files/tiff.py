@@ -61,10 +61,7 @@ def read(data: bytes) -> tuple[np.ndarray, Metadata]:
         metadata = _metadata(tags, data)
         # tifffile's axes: (plane, depth, row, column, interleaved channel)
         samples = np.moveaxis(page.asarray(squeeze=False)[:, 0], 0, 2).reshape(page.imagelength, page.imagewidth, -1)
-        turn = tags.get(Tag.Orientation)
-        return upright(
-            _pixels(samples, page, metadata.icc), turn if isinstance(turn, int) and 1 <= turn <= 8 else 1
-        ), metadata
+        return upright(_pixels(samples, page, metadata.icc), exif.orientation(tags)), metadata
 
 
 def _pixels(samples: np.ndarray, page: Any, icc: bytes) -> np.ndarray:
@@ -109,10 +106,7 @@ def _metadata(tags: Image.Exif, data: bytes) -> Metadata:
 
 
 def _exif(tags: Image.Exif, data: bytes) -> bytes:
-    """The tags that are about the photograph, as a stream of their own.
-
-    Most maker notes hold offsets from the start of the stream, so the note stays where the file has it.
-    """
+    """The tags that are about the photograph, as a stream of their own."""
     kept = Image.Exif()
     kept.endian = tags.endian
     kept.update(_descriptive(tags))
@@ -122,14 +116,24 @@ def _exif(tags: Image.Exif, data: bytes) -> bytes:
     if not kept:
         return b""
     note = kept.get(Ifd.Exif, {}).pop(Tag.MakerNote, b"")
-    place = data.find(note, 8, NOTE_ROOM) if isinstance(note, bytes) and len(note) > 4 else -1
-    if place < 0 and isinstance(note, bytes) and note.startswith(MOVABLE_NOTES):
-        place = 8
-    if place < 0:
-        return kept.tobytes().removeprefix(b"Exif\0\0")
-    kept[Ifd.Exif][Tag.MakerNote] = b"room"
+    if place := _place_for(note, data):
+        return _with_note(kept, note, place)
+    return kept.tobytes().removeprefix(b"Exif\0\0")
+
+
+def _place_for(note: object, data: bytes) -> int | None:
+    """Most maker notes hold offsets from the start of the stream, so they stay where the file has them, or are lost."""
+    if not isinstance(note, bytes) or len(note) <= 4:
+        return None
+    place = data.find(note, 8, NOTE_ROOM)
+    return place if place > 0 else 8 if note.startswith(MOVABLE_NOTES) else None
+
+
+def _with_note(tags: Image.Exif, note: bytes, place: int) -> bytes:
+    """The stream's header, the note at its place, and then the directories."""
+    tags[Ifd.Exif][Tag.MakerNote] = b"room"
     first = place + len(note) + (place + len(note)) % 2
-    written = kept.tobytes(first).removeprefix(b"Exif\0\0")
+    written = tags.tobytes(first).removeprefix(b"Exif\0\0")
     stream = exif.Stream(bytearray((written[:8].ljust(place, b"\0") + note).ljust(first, b"\0") + written[8:]))
     stream.put("I", 4, first)
     stream.put("HII", stream.nested(Ifd.Exif)[Tag.MakerNote].at + 2, TiffTags.UNDEFINED, len(note), place)

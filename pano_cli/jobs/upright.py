@@ -38,7 +38,8 @@ def estimate_tilt(images: list[np.ndarray], atlas: Atlas, horizon: Model, scene:
     for _ in range(2):  # the network has seen few rolled views, so the second round starts from the first
         step, disagreement = _by_horizon(small, turn, horizon)
         turn = _levelling(turn.then(step).matrix[:, 1])
-    up, lead = _by_lines(_lines(rgb, turn), turn, min(LEAST_DOUBT + 1.5 * disagreement, MOST_DOUBT))
+    lines = Circles.all_round(rgb, SPHERE, replace(LINE_VIEW, aim=turn), SHORTEST_LINE)
+    up, lead = _by_lines(lines, turn, min(LEAST_DOUBT + 1.5 * disagreement, MOST_DOUBT))
     if lead > LEAST_LINES:
         return _levelling(up)
     return turn if disagreement < MOST_DISAGREEMENT else None
@@ -52,10 +53,8 @@ def _around(up: np.ndarray, reach: float, steps: int) -> np.ndarray:
 
 def _by_sky_and_ground(rgb: np.ndarray, model: Model) -> np.ndarray:
     """A first guess. No sky lies below the horizon, and little ground above it."""
-    classes, rays = (
-        classify(rgb, None, model, wraps=True)[1::3, 1::3],
-        Equirect(*rgb.shape[1::-1]).grid()[:, 1::3, 1::3],
-    )
+    classes = classify(rgb, None, model, wraps=True)[1::3, 1::3]
+    rays = Equirect(*rgb.shape[1::-1]).grid()[:, 1::3, 1::3]
     over, ground = classes[..., SKY] + classes[..., CEILING] > SURE_CLASS, classes[..., GROUND] > SURE_CLASS
     ups = _around(np.array([0.0, 1, 0]), MOST_TILT, TILT_STEPS)
     wrong = sum(
@@ -79,10 +78,8 @@ def _by_horizon(rgb: np.ndarray, turn: Aim, model: Model) -> tuple[Aim, float]:
     missing = np.zeros(model.size[::-1], bool)
     missing[: len(missing) // 8] = missing[-len(missing) // 8 :] = True  # a photo's shape
     for bearing, nod in zip(BEARINGS, NODS, strict=True):
-        view = reproject(
-            rgb, chart, Perspective(*model.size, model.assumes["fov"], aim=turn.then(Aim(bearing, nod))), "linear"
-        )
-        belief = np.exp(model(view, missing)["pitch"])
+        camera = Perspective(*model.size, model.assumes["fov"], aim=turn.then(Aim(bearing, nod)))
+        belief = np.exp(model(reproject(rgb, chart, camera, "linear"), missing)["pitch"])
         pitches.append(belief @ np.linspace(-steepest, steepest, len(belief)) - nod)
     basis = np.stack([np.cos(np.radians(BEARINGS)), np.sin(np.radians(BEARINGS)), 0 * BEARINGS + 1], 1)
     weights = np.ones(len(BEARINGS))
@@ -91,13 +88,6 @@ def _by_horizon(rgb: np.ndarray, turn: Aim, model: Model) -> tuple[Aim, float]:
         weights = (1 + ((errors := pitches - basis @ fit) / OUTLIER) ** 2) ** -0.5
     up = unit(np.array([math.tan(math.radians(fit[1])), 1, math.tan(math.radians(fit[0]))]))
     return _levelling(up), float(np.sqrt(np.mean(errors**2)))
-
-
-def _lines(rgb: np.ndarray, turn: Aim) -> Circles:
-    views = [replace(LINE_VIEW, aim=turn.then(Aim(bearing))) for bearing in (0, 90, 180, 270)]
-    return Circles.seen(
-        [(reproject(rgb, SPHERE, view, "linear", antialias=False), view) for view in views], SHORTEST_LINE
-    )
 
 
 def _by_lines(lines: Circles, guess: Aim, doubt: float) -> tuple[np.ndarray, float]:

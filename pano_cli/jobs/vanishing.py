@@ -1,14 +1,15 @@
 """The directions that a picture's straight lines point in."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from pano_cli.pixels.segments import find_segments
-from pano_cli.sphere.charts import Chart
-from pano_cli.sphere.rotation import unit
+from pano_cli.sphere.charts import Chart, Perspective
+from pano_cli.sphere.resample import reproject
+from pano_cli.sphere.rotation import Aim, unit
 
 BEARINGS = np.arange(-90, 90, 0.25)
 LEVEL = np.stack([np.sin(np.radians(BEARINGS)), 0 * BEARINGS, np.cos(np.radians(BEARINGS))])
@@ -33,6 +34,12 @@ class Circles:
         lengths = np.linalg.norm(normals := np.cross(starts, ends, axis=0), axis=0)
         long = lengths > math.radians(shortest)
         return cls(normals[:, long] / lengths[long], lengths[long], (starts + ends)[:, long])
+
+    @classmethod
+    def all_round(cls, rgb: np.ndarray, sphere: Chart, front: Perspective, shortest: float) -> Circles:
+        """In that view of a panorama, and in the three to its sides and behind it."""
+        views = [replace(front, aim=front.aim.then(Aim(bearing))) for bearing in (0, 90, 180, 270)]
+        return cls.seen([(reproject(rgb, sphere, view, "linear", antialias=False), view) for view in views], shortest)
 
     @property
     def slanting(self) -> np.ndarray:

@@ -78,9 +78,8 @@ class Chart(ABC):
 
     def grid(self) -> np.ndarray:
         """The unit ray of every pixel."""
-        return unit(
-            self.rays(np.arange(self.width, dtype=np.float32), np.arange(self.height, dtype=np.float32)[:, None])
-        )
+        x, y = np.arange(self.width, dtype=np.float32), np.arange(self.height, dtype=np.float32)
+        return unit(self.rays(x, y[:, None]))
 
     def contains(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return (x >= -0.5) & (x <= self.width - 0.5) & (y >= -0.5) & (y <= self.height - 0.5)

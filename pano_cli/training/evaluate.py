@@ -92,9 +92,8 @@ class Trial:
                 "changed": float(np.count_nonzero((made != truth).any(2) & ~mask)),
             }
             row = [resize(image, 512, 512) for image in (theirs * ~hole[..., None], ours, theirs)]
-            yield Case(
-                figures, [(resize(ours, FEATURE_SIDE, FEATURE_SIDE), resize(theirs, FEATURE_SIDE, FEATURE_SIDE))], row
-            )
+            pair = resize(ours, FEATURE_SIDE, FEATURE_SIDE), resize(theirs, FEATURE_SIDE, FEATURE_SIDE)
+            yield Case(figures, [pair], row)
 
     def photo(self, path: Path) -> Iterator[Case]:
         """A level photo of the panorama's middle, grown back into a sphere."""
@@ -136,7 +135,6 @@ def evaluate(
     figures: dict[str, float | None] = {name: round(float(np.mean([row[name] for row in rows])), 4) for name in rows[0]}
     figures["kernel_distance"] = None
     if len(set(owners)) > 1:
-        figures["kernel_distance"] = round(
-            measures.kernel_distance(np.array(made), np.array(real), np.array(owners)), 3
-        )
+        distance = measures.kernel_distance(np.array(made), np.array(real), np.array(owners))
+        figures["kernel_distance"] = round(distance, 3)
     return figures, np.vstack(sheet)

@@ -72,10 +72,8 @@ class SceneExamples:
             np.rot90(missing, int(rng.integers(4)))[: rng.integers(self.side // 3)] = True
         truth = [view.surfaces == name for name in range(SURFACES)] + [view.subjects == 1, view.rig == 1]
         sure = [view.surfaces != UNSURE] * SURFACES + [view.subjects != UNSURE, view.rig != UNSURE]
-        stacked = np.dstack(truth + sure) & ~missing[..., None]
-        shares = resize(stacked.view(np.uint8) * np.uint8(255), self.side // STRIDE, self.side // STRIDE) / np.float32(
-            255
-        )
+        stacked = (np.dstack(truth + sure) & ~missing[..., None]) * np.uint8(255)
+        shares = resize(stacked, self.side // STRIDE, self.side // STRIDE) / np.float32(255)
         weights = shares[..., len(CLASSES) :]
         classes = shares[..., : len(CLASSES)] / np.maximum(weights, 1e-3)
         classes[..., RIG] = np.minimum(4 * classes[..., RIG], 1)  # a leg one pixel wide still marks its cell
@@ -148,13 +146,7 @@ class SceneExamples:
         move = np.column_stack([linear, middle - linear @ np.full(2, len(cut_out) / 2)])
         alpha = view.lay(_relit(rng, cut_out, floor), move)
         shadow = drawn_rigs.cast_shadow(rng, alpha, middle) * (1 - alpha) * (rng.random() < 0.35)
-        shown = np.ones_like(alpha)
-        if rng.random() < 0.3:  # where two lenses meet, the rig fades into the floor
-            x, y = np.ogrid[: self.side, : self.side]
-            across = (x - middle[1]) * math.cos(angle := rng.uniform(0, 7)) + (y - middle[0]) * math.sin(angle)
-            shown = np.clip(across / rng.uniform(2, 25) + rng.uniform(0.5, 2), rng.uniform(0, 0.6), 1).astype(
-                np.float32
-            )
+        shown = _faded(rng, self.side, middle) if rng.random() < 0.3 else np.ones_like(alpha)
         blended = cv2.blendLinear(view.image, floor, shown, 1 - shown)
         view.image = (blended * (1 - shadow * shown)[..., None]).astype(np.uint8)
         strength = np.maximum(alpha, 2 * shadow) * shown
@@ -171,6 +163,14 @@ def _read(path: Path) -> np.ndarray:
     if pixels is None or pixels.ndim < 3 or not (is_labels or pixels[..., 3:].any()):
         raise PanoError(f"{path} must be a colour PNG" + ", with something opaque on transparency" * (not is_labels))
     return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
+
+
+def _faded(rng: np.random.Generator, side: int, middle: np.ndarray) -> np.ndarray:
+    """How much of a rig shows at each pixel: where two lenses meet, it fades into the floor."""
+    (y, x), angle = np.ogrid[:side, :side], rng.uniform(0, 7)
+    across = (y - middle[1]) * math.cos(angle) + (x - middle[0]) * math.sin(angle)
+    shown = across / rng.uniform(2, 25) + rng.uniform(0.5, 2)
+    return shown.clip(rng.uniform(0, 0.6), 1).astype(np.float32)
 
 
 def _relit(rng: np.random.Generator, cut_out: np.ndarray, background: np.ndarray) -> np.ndarray:
@@ -195,7 +195,6 @@ def _degraded(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
     """One lens and one encoder for all of it, which hides what was pasted."""
     image = cv2.GaussianBlur(image, (3, 3), rng.uniform(0.2, 0.9))
     noisy = image + rng.standard_normal((*image.shape[:2], 1), np.float32) * rng.uniform(0, 3)
-    file = cv2.imencode(
-        ".jpg", noisy.clip(0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(55, 98))]
-    )[1]
+    quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(55, 98))]
+    file = cv2.imencode(".jpg", noisy.clip(0, 255).astype(np.uint8), quality)[1]
     return np.asarray(cv2.imdecode(file, cv2.IMREAD_COLOR))

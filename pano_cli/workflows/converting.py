@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pano_cli.errors import PanoError
+from pano_cli.errors import OriginalError
 from pano_cli.files import cube_layouts, gpano
 from pano_cli.files.metadata import Metadata
 from pano_cli.files.ownership import mark_of
-from pano_cli.files.recognition import Projected, explained
+from pano_cli.files.recognition import OVERLAP, Projected, explained
 from pano_cli.files.sets import write_set
 from pano_cli.files.writing import Encoding, encode
 from pano_cli.jobs import convert as job
@@ -50,10 +50,10 @@ def convert(
     picture = read_projected(source, options.source, options.from_layout, from_fov)
     result = Result({"from": picture.projection, "from_layout": picture.layout, "to": options.to}, [*picture.notes])
     result.facts["stereo"] = len(picture.eyes) > 1
+    flag = "--from-fov" if options.from_fov or options.to == "view" else "--fov"
     if picture.projection == "dual-fisheye":
-        picture = _joined(picture, options.interp, result)
+        picture = _joined(picture, options.interp, flag, result)
     elif picture.fov_basis:
-        flag = "--from-fov" if options.from_fov or options.to == "view" else "--fov"
         across, basis = picture.atlas.charts[0].span[0], explained(picture.fov_basis, flag)
         result.notes.append(f"read as {picture.projection}, {across:.1f}° across, from {basis}")
     encoding = delivery.encoding(picture.format, picture.lossy)
@@ -79,15 +79,14 @@ def convert(
     return result
 
 
-def _joined(picture: Projected, interp: str, result: Result) -> Projected:
+def _joined(picture: Projected, interp: str, flag: str, result: Result) -> Projected:
     from pano_cli.jobs.stitch import fisheyes
 
-    if picture.fov_basis:
-        fov, basis = picture.atlas.charts[0].span[0], "--from-fov"
-    else:
-        fov, basis = fisheyes.estimate_fov(picture.eyes[0], picture.atlas), "where they overlap; set it with --from-fov"
+    atlas = picture.atlas
+    fov = atlas.charts[0].span[0] if picture.fov_basis else fisheyes.estimate_fov(picture.eyes[0], atlas)
+    basis = explained(picture.fov_basis or OVERLAP, flag)
     result.notes.append(f"read as two fisheye pictures, {fov:.0f}° across, from {basis}")
-    eyes = [[fisheyes.joined(images, picture.atlas, fov, interp)] for images in picture.eyes]
+    eyes = [[fisheyes.joined(images, atlas, fov, interp)] for images in picture.eyes]
     width = eyes[0][0].shape[1]
     return replace(picture, projection="erp", eyes=eyes, atlas=Atlas.of(Equirect.whole(width)), erp_width=width)
 
@@ -111,10 +110,9 @@ def _levelling(picture: Projected, result: Result) -> Aim:
             return Aim()
         turn, basis = found, "its verticals and horizon"
     tilt = turn.inverse()
-    result.facts["tilt"] = {"pitch": round(tilt.pitch, 1), "roll": round(tilt.roll, 1), "basis": basis}
-    result.notes.append(
-        "levelled by {basis}: it was pitched {pitch:zg}° and rolled {roll:zg}°".format_map(result.facts["tilt"])
-    )
+    pitch, roll = round(tilt.pitch, 1), round(tilt.roll, 1)
+    result.facts["tilt"] = {"pitch": pitch, "roll": roll, "basis": basis}
+    result.notes.append(f"levelled by {basis}: it was pitched {pitch:zg}° and rolled {roll:zg}°")
     return turn
 
 
@@ -158,7 +156,7 @@ def _write_views(run: Run, aims: list[Aim], source: Source, folder: Delivery) ->
     stem = "view" if isinstance(source, bytes) else Path(source).stem
     paths = [folder.target / f"{stem}_{index:03d}.{encoding.format}" for index in range(len(aims))]
     if original := next((path for path in paths if path.exists() and mark_of(path) != "view"), None):
-        raise PanoError(f"{original} is not a result of pano, and is never replaced: choose another -o")
+        raise OriginalError(original)
     deliveries = [Delivery(path, options, "view", [None, source]) for path in paths]
     waiting = [(delivery, aim) for delivery, aim in zip(deliveries, aims, strict=True) if not delivery.is_done()]
     for index, (delivery, aim) in enumerate(waiting):

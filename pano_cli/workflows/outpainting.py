@@ -9,7 +9,7 @@ from typing import Any
 from pano_cli.errors import PanoError, UsageError, concerning
 from pano_cli.files import gpano
 from pano_cli.files.picture import Picture, in_one_colour_space
-from pano_cli.files.recognition import chart_of, explained, eyes_of, is_dual_fisheye
+from pano_cli.files.recognition import TAGGED, chart_of, explained, eyes_of, is_dual_fisheye
 from pano_cli.files.writing import encode
 from pano_cli.jobs import outpaint as job
 from pano_cli.jobs.outpaint.borders import inside_border
@@ -105,7 +105,7 @@ def _placed(picture: Picture, yaw: float, options: OutpaintOptions) -> tuple[job
     photo = job.Photo(picture.pixels, chart, None if is_photo else inside_border(viewable(picture.pixels)))
     aim = Aim(0, options.pitch or 0, options.roll or 0)
     basis = "taken as level" if options.pitch is None else "from --pitch"
-    if fov_basis == "its XMP" and options.pitch is None and (tagged := gpano.view_aim(picture.metadata)):
+    if fov_basis == TAGGED and options.pitch is None and (tagged := gpano.view_aim(picture.metadata)):
         aim, basis = Aim(0, tagged.pitch, tagged.roll if options.roll is None else options.roll), "from its XMP"
     elif is_photo and options.pitch is None:
         shown = job.Photo(viewable(picture.pixels), replace(chart, aim=Aim()))

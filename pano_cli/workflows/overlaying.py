@@ -46,9 +46,9 @@ def overlay(
         job.overlay(eye.pixels, work.sphere, pixels, camera, eye.changed)
     result.facts["changed_pixels"] = changed = int(np.count_nonzero(work.changed))
     work.generated = bool(changed) and flats[0].metadata.declares_generated
-    result.notes += work.picture.notes + ["nothing changed: the panorama shows that already, or lacks that part"] * (
-        not changed
-    )
+    result.notes += work.picture.notes
+    if not changed:
+        result.notes.append("nothing changed: the panorama shows that already, or lacks that part")
     progress("Writing", 0.7)
     result.notes += work.save(delivery, release=True)
     return result

@@ -84,9 +84,8 @@ def _placed(detection: Detection, view: Chart) -> Thing:
     shares = np.concatenate([np.stack(np.broadcast_arrays(*xy), 1) for e in (0, 1) for xy in ((along, e), (e, along))])
     first, last = detection.corners
     x, y = ((first + shares * (last - first)) * (view.width, view.height) - 0.5).T
-    return Thing(
-        detection.name, detection.score, unit(view.rays(x, y)), cut=bool(first.min() < 0.01 or last.max() > 0.99)
-    )
+    at_the_edge = bool(first.min() < 0.01 or last.max() > 0.99)
+    return Thing(detection.name, detection.score, unit(view.rays(x, y)), cut=at_the_edge)
 
 
 def outline(things: Iterable[tuple[Thing, np.ndarray, Chart]], segmenter: Segmenter, across: int) -> Iterator[Outlines]:

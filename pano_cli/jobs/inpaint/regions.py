@@ -15,8 +15,7 @@ SUBPIXEL_BITS = 4
 
 def disc(chart: Equirect, yaw: float, pitch: float, radius: float) -> np.ndarray:
     """The pixels within `radius` degrees of a direction."""
-    lon = (chart.left + (np.arange(chart.width) + 0.5) / chart.width * chart.across - 0.5) * math.tau
-    lat = (0.5 - chart.top - (np.arange(chart.height) + 0.5) / chart.height * chart.down) * math.pi
+    lon, lat = (np.radians(degrees, dtype=float).ravel() for degrees in chart.bearings())
     yaw, pitch, radius = map(math.radians, (yaw, pitch, radius))
     least = (math.cos(radius) - np.sin(lat) * math.sin(pitch)) / (np.cos(lat) * math.cos(pitch))
     inside = np.zeros((chart.height, chart.width), bool)  # its untouched rows take no memory

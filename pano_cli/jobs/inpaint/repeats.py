@@ -60,9 +60,8 @@ def _mismatches(colour: np.ndarray, seen: np.ndarray, hole: np.ndarray, zoom: in
     anywhere = spectrum(known)
     energy = overlap(anywhere, ring * detail**2) + overlap(spectrum(detail**2), ring)
     mismatch = 1 - 2 * overlap(spectrum(detail), ring * detail) / (np.abs(energy) + ring.sum() + 1)
-    useful = (overlap(anywhere, ring) > LEAST_OVERLAP * ring.sum()) & (
-        overlap(anywhere, gap) > LEAST_OVERLAP * gap.sum()
-    )
+    useful = overlap(anywhere, ring) > LEAST_OVERLAP * ring.sum()
+    useful &= overlap(anywhere, gap) > LEAST_OVERLAP * gap.sum()
     # A lone line matches itself at any distance along it, and is no pattern.
     nearer = (
         cv2.warpAffine(mismatch, cv2.getRotationMatrix2D((width, height), 0, 1 / share), (2 * width, 2 * height))

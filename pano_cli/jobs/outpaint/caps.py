@@ -208,9 +208,8 @@ def _levelling(colour: np.ndarray, laid: np.ndarray, rim: np.ndarray, rays: np.n
     step = laid[..., COLOUR] - colour
     weights = rim * np.interp(np.maximum(laid[..., OPENNESS], laid[..., SKY_SHARE]), OPEN_ENOUGH, (0, 1))
     weights *= np.exp(-(step**2).mean(2) / ALIKE**2) + 0.05  # what is far off is more likely a roof or a bench
-    return min(1.0, float(weights.sum() / (ENOUGH_RIM * rim.sum() + 0.05))) * membrane(
-        blur_where(step, weights > 0.1, 1), weights, rays
-    )
+    trust = min(1.0, float(weights.sum() / (ENOUGH_RIM * rim.sum() + 0.05)))
+    return trust * membrane(blur_where(step, weights > 0.1, 1), weights, rays)
 
 
 def _choose(

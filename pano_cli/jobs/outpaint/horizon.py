@@ -31,9 +31,8 @@ def estimate_aim(photo: Photo, model: Model, roll: float | None) -> Aim:
     rolls = np.arange(-MOST_ROLL, MOST_ROLL + STEP, STEP) if roll is None else np.array([roll])
     steepest, lines = model.assumes["steepest"], photo.lines()
     pitches = np.arange(-steepest, steepest + STEP, STEP)
-    by_lines = np.array(
-        [LINE_WEIGHT * _support(lines, pitches, one) - ROLL_COST * math.log1p(abs(one)) for one in rolls]
-    )
+    by_lines = LINE_WEIGHT * np.array([_support(lines, pitches, one) for one in rolls])
+    by_lines -= ROLL_COST * np.log1p(np.abs(rolls))[:, None]
     if (horizon := _open_horizon(photo, model.device)) is not None:
         by_lines += [LINE_WEIGHT * horizon.upright_support(_ups(pitches, one), LINE_TOLERANCE) for one in rolls]
     belief_at = cache(lambda roll: _belief(photo, roll, pitches, model))

@@ -13,16 +13,14 @@ from pano_cli.jobs.outpaint.runs import FROM_HORIZON, find_run
 from pano_cli.jobs.vanishing import Circles
 from pano_cli.pixels.channels import to_rgb8
 from pano_cli.pixels.filters import dilate
-from pano_cli.sphere.atlases import cube
 from pano_cli.sphere.charts import Equirect, Perspective
-from pano_cli.sphere.resample import reproject
 
 INDOOR_ODDS = 2.7  # by which a ceiling must be likelier than sky
 GREENER, OVERGROWN = 4, 0.5  # colour levels, and a share above the horizon: dense leaves look like a dim ceiling
 UP, BUILT = np.array([[0], [1], [0]]), 1.0  # radians of upright line that nature seldom has
 CROWDED, CROWD_FEET = 0.6, 10  # the share of the foreground that subjects hide, and degrees below the horizon
 CLEAR_OF_WALLS, OVER_THE_RIM = 1.5, 4  # degrees
-SPHERE = Equirect.whole(1024)
+SPHERE, SIDE_VIEW = Equirect.whole(1024), Perspective(256, 256, 90)
 
 
 @dataclass(frozen=True)
@@ -57,8 +55,7 @@ def _eaves(photos: Sequence[Photo], known: np.ndarray) -> Room | None:
     corner = min(PITCHES[int(np.median(known.argmax(0))), 0] + OVER_THE_RIM, 89)
     if not known.all(1).any() or known[0].any() or corner <= 0:
         return None
-    rgb, sides = to_rgb8(lay_out(photos, SPHERE)[0]), cube(SPHERE.width // 4).charts[:4]
-    yaw = squarest(Circles.seen([(reproject(rgb, SPHERE, side), side) for side in sides], SHORTEST_LINE))[0]
+    yaw = squarest(Circles.all_round(to_rgb8(lay_out(photos, SPHERE)[0]), SPHERE, SIDE_VIEW, SHORTEST_LINE))[0]
     return Room(yaw, np.ones(4), math.sqrt(2) * math.tan(math.radians(corner)), False)
 
 
@@ -67,7 +64,8 @@ def find_layout(photos: Sequence[Photo], forecast: Forecast, classes: np.ndarray
     # Even where the network sees neither, which of the two it would sooner believe tells indoors from outdoors.
     indoors = bool((forecast.ceiling - INDOOR_ODDS * forecast.sky)[PITCHES[:, 0] > 0].sum() > 0)
     red, green, blue = forecast.colour[forecast.known & (PITCHES > 0)].T
-    indoors &= bool(((green > red + GREENER) & (green > blue + 2 * GREENER)).sum() <= OVERGROWN * len(green))
+    is_green = (green > red + GREENER) & (green > blue + 2 * GREENER)  # autumn brown would take in lamplit rooms
+    indoors &= bool(is_green.sum() <= OVERGROWN * len(green))
     if len(photos) > 1 or not isinstance(camera := photos[0].chart, Perspective):
         return Layout(indoors, eaves=_eaves(photos, forecast.known))
     lines = photos[0].lines()

@@ -117,6 +117,6 @@ def _is_steep(part: np.ndarray) -> bool:
 
 
 def _is_tree(colours: np.ndarray) -> bool:
-    """Judged by its darker half, since sky shows through the rest."""
+    """Judged by its darker half, since sky shows through the rest. `is_leaf_coloured` would take in sandstone."""
     red, green, blue = colours[colours.sum(1) <= np.median(colours.sum(1))].mean(0)
     return bool(green > max(red / 1.1, blue + 2))

@@ -47,9 +47,8 @@ def band_opacity(
     leaves = (above & (contrast > LEAFY) & is_leaf_coloured(colour) & (sky < 0.5) & (not indoors)).astype(np.float32)
     if band.is_built:  # a beige wall's edge looks like leaves, but has no breadth
         leaves = cv2.morphologyEx(leaves, cv2.MORPH_OPEN, np.ones((4, 4)))
-    crowns = 1 - cv2.GaussianBlur(leaves, (0, 0), CROWN) / (
-        cv2.GaussianBlur(above * np.float32(1), (0, 0), CROWN) + 1e-3
-    )
+    room_above = cv2.GaussianBlur(above * np.float32(1), (0, 0), CROWN) + 1e-3
+    crowns = 1 - cv2.GaussianBlur(leaves, (0, 0), CROWN) / room_above
     leaves = cv2.GaussianBlur(leaves, (0, 0), 1.5)
     clouds = np.interp(contrast, CLOUDY, (0, 1)).astype(np.float32)
     noise = fractal(FINE.height, FINE.width, -0.5, np.random.default_rng(0), 32)

@@ -37,8 +37,7 @@ class Cut:
 
     def path(self, side: int, per_degree: float) -> np.ndarray:
         """Its x in each row of a square view."""
-        middle = (side - 1) / 2
-        return np.interp((np.arange(side) - middle) / per_degree, self.downs, self.acrosses) * per_degree + middle
+        return np.interp(_offsets(side, per_degree), self.downs, self.acrosses) * per_degree + (side - 1) / 2
 
     @property
     def is_hard(self) -> bool:
@@ -49,6 +48,11 @@ class Cut:
     def place(self) -> Aim:
         down = sum(self.stretch) / 2
         return self.aim.then(Aim(float(np.interp(down, self.downs, self.acrosses)), -down))
+
+
+def _offsets(side: int, per_degree: float) -> np.ndarray:
+    """Each row's or column's degrees from the middle of a square view."""
+    return (np.arange(side) - (side - 1) / 2) / per_degree
 
 
 def view_at(aim: Aim, radius: float, per_degree: float) -> Stereographic:
@@ -65,13 +69,14 @@ def seen(image: np.ndarray, chart: Equirect, view: Chart) -> np.ndarray:
 
 def mend(image: np.ndarray, chart: Equirect, cut: Cut, changed: np.ndarray) -> None:
     """In place, marking what it alters in `changed`."""
-    reach, tail = float(np.clip(REACH_JUMPS * abs(cut.slip), *REACHES)), max(LEAST_TAIL, TAIL_JUMPS * abs(cut.slip))
+    reach = float(np.clip(REACH_JUMPS * abs(cut.slip), *REACHES))
+    tail = max(LEAST_TAIL, TAIL_JUMPS * abs(cut.slip))
     extent = 1 + max(reach + np.abs(cut.acrosses).max(), max(map(abs, cut.stretch)) + tail)
     downs, slips = _slips(image, chart, cut, extent, tail)
     # Drawn finer than the panorama, so that going there and back costs no sharpness.
     per_degree = min(OVERSAMPLING * chart.period / 360, LARGEST_RADIUS / extent)
     view = view_at(cut.aim, extent, per_degree)
-    slips = np.interp((np.arange(view.height) - (view.height - 1) / 2) / per_degree, downs, slips) * per_degree
+    slips = np.interp(_offsets(view.height, per_degree), downs, slips) * per_degree
     fade = np.cos(np.linspace(0, 1, round(reach * per_degree)) ** 1.3 * math.pi / 2) ** 2
     path = cut.path(view.width, per_degree)
     y, x = np.ogrid[: view.height, : view.width]
@@ -89,30 +94,31 @@ def mark_smear(cut: Cut, chart: Equirect, mask: np.ndarray) -> None:
         return
     half_width, half_length = cut.gap + SMEAR_WIDTH * abs(cut.slip), SMEAR_LENGTH * abs(cut.slip) + cut.gap
     view = view_at(cut.aim, half_length + half_width, FINEST)
-    y, x = (np.indices((view.height, view.width)) + 0.5 - view.height / 2) / FINEST
-    mask |= reproject((np.hypot(x / half_width, y / half_length) < 1).view(np.uint8), view, chart, "nearest").view(bool)
+    offsets = _offsets(view.height, FINEST)
+    oval = np.hypot(offsets / half_width, offsets[:, None] / half_length) < 1
+    mask |= reproject(oval.view(np.uint8), view, chart, "nearest").view(bool)
 
 
 def _slips(image: np.ndarray, chart: Equirect, cut: Cut, extent: float, tail: float) -> tuple[np.ndarray, np.ndarray]:
     """The slip all along the cut. Its one slip is the guess, which edges may overrule; it ends within `tail`."""
     per_degree = min(chart.period / 360, FINEST, MEASURED_JUMP / abs(cut.slip))
     view = view_at(cut.aim, extent, per_degree)
-    slip, gap, downs = (
-        cut.slip * per_degree,
-        cut.gap * per_degree,
-        (np.arange(view.height) + 0.5 - view.height / 2) / per_degree,
-    )
+    slip, gap, downs = cut.slip * per_degree, cut.gap * per_degree, _offsets(view.height, per_degree)
     strip = straightened(seen(image, chart, view), cut.path(view.width, per_degree), math.ceil(3 * gap) + 10)
     most = round(1.3 * abs(slip)) + 2
     scores, choices = matching.scores_across(strip, gap, most), np.arange(-most, most + 1)
     beyond = np.maximum(cut.stretch[0] - downs, downs - cut.stretch[1]).clip(0)
     held = beyond <= abs(cut.slip) / 2 + 0.3
-    scores += np.where(held, TRUST_HELD, TRUST_BEYOND)[:, None] * np.exp(
-        -(((choices - slip) / (0.05 * abs(slip) + 1)) ** 2)
-    )
+    like_the_guess = np.exp(-(((choices - slip) / (0.05 * abs(slip) + 1)) ** 2))
+    scores += np.where(held, TRUST_HELD, TRUST_BEYOND)[:, None] * like_the_guess
     slips = matching.slips(scores * (choices * slip >= 0), matching.BEND_COST * min(1, 5 / abs(slip)))[0]
-    # Where it changed faster than this, the picture would fold over.
-    for rows in (range(1, len(slips)), range(len(slips) - 2, -1, -1)):
-        for row in (row for row in rows if not held[row] and (downs[row] > cut.stretch[0]) == (rows.step > 0)):
-            slips[row] = np.clip(slips[row], slips[row - rows.step] - STEEPEST, slips[row - rows.step] + STEEPEST)
+    is_below = downs > cut.stretch[0]
+    _ease(slips, ~held & is_below)
+    _ease(slips[::-1], (~held & ~is_below)[::-1])
     return downs, slips / per_degree * np.clip((tail - beyond) / (0.6 * tail), 0, 1)
+
+
+def _ease(slips: np.ndarray, free: np.ndarray) -> None:
+    """In place, keeps each free row near the one before it, or the picture would fold over."""
+    for row in 1 + np.flatnonzero(free[1:]):
+        slips[row] = np.clip(slips[row], slips[row - 1] - STEEPEST, slips[row - 1] + STEEPEST)

@@ -82,10 +82,8 @@ def _unmixed(mixed: np.ndarray, aligned: np.ndarray, slips: np.ndarray, gap: flo
     for _ in range(UNMIXING_STEPS):
         error = mixed - (1 - right) * _sample(single, columns, below) - right * _sample(single, columns, above)
         step = _sample(error * (1 - right), columns, above) + _sample(error * right, columns, below)
-        # Where the slip is wrong the correction is too, and would grow with every step.
-        single = (single + UNMIXING_RATE * inside * cv2.GaussianBlur(step, (3, 1), 0.7).reshape(step.shape)).clip(
-            lowest, highest
-        )
+        single = single + UNMIXING_RATE * inside * cv2.GaussianBlur(step, (3, 1), 0.7).reshape(step.shape)
+        single = single.clip(lowest, highest)  # where the slip is wrong, the correction would grow with every step
     return single
 
 
