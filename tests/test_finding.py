@@ -1,12 +1,13 @@
 """The scene network, and removing things by name."""
 
+import subprocess
 import sys
 
 import cv2
 import numpy as np
 import pytest
 from judging import check_fill
-from pictures import camera, degrees_between, directions, load, panorama, ray, real, save
+from pictures import camera, degrees_between, directions, files, load, panorama, ray, real, save
 from skimage import data
 
 from pano_cli.jobs.find.classes import CEILING, GROUND, SKY, SUBJECT, UPRIGHT
@@ -135,6 +136,13 @@ def test_a_closer_look_settles_a_doubtful_find(afar, close_up, is_taken):
     sphere[degrees_between(directions(1024), ray(100, -10)) < 4] = 255
     found = _wanted(sphere, Equirect.whole(1024), False, ["person"], detector)
     assert [round(thing.aim.yaw) for thing in found] == [100] * is_taken
+
+
+def test_the_first_use_of_remove_prints_only_its_own_lines():
+    save("in.png", with_person(20)[0])
+    words = [sys.executable, "-m", "pano_cli", "mask", "in.png", "--remove", "person", "--detect-models", "."]
+    (line,) = subprocess.run(words, capture_output=True, check=True, text=True).stderr.splitlines()
+    assert "person at yaw" in line and len(files(".")) == 5  # the three graphs were made by this run
 
 
 def test_remove_explains_what_it_lacks(refusal, monkeypatch, tmp_path):

@@ -89,4 +89,5 @@ def run() -> None:
         abandon_writes()
         os._exit(INTERRUPTED)  # a plain exit would wait for the workers
     finally:
-        gc.freeze()  # spares the interpreter a last sweep of them all
+        if "torch" not in sys.modules:  # its extensions would list what is left as leaks
+            gc.freeze()  # spares the interpreter a last sweep of them all
