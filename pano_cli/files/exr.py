@@ -69,7 +69,8 @@ def encode(pixels: np.ndarray, metadata: Metadata) -> list[bytes | memoryview]:
 
     OpenEXR.set_global_thread_count(os.cpu_count() or 1)
     if has_alpha(pixels):
-        pixels = np.dstack([pixels[..., :-1] * pixels[..., -1:], pixels[..., -1]])
+        pixels = pixels.copy()
+        pixels[..., :-1] *= pixels[..., -1:]
     with np.errstate(over="ignore"):
         halves = pixels.astype(np.float16)
     pixels = halves if np.array_equal(halves, pixels) else pixels

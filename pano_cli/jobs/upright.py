@@ -57,10 +57,9 @@ def _by_sky_and_ground(rgb: np.ndarray, model: Model) -> np.ndarray:
     rays = Equirect(*rgb.shape[1::-1]).grid()[:, 1::3, 1::3]
     over, ground = classes[..., SKY] + classes[..., CEILING] > SURE_CLASS, classes[..., GROUND] > SURE_CLASS
     ups = _around(np.array([0.0, 1, 0]), MOST_TILT, TILT_STEPS)
-    wrong = sum(
-        np.maximum(sign * ups.T @ rays[:, part & (np.abs(rays[1]) < TELLING_HEIGHT)], 0).sum(1)
-        for sign, part in ((-1, over), (1, ground))
-    )
+    is_telling = np.abs(rays[1]) < TELLING_HEIGHT
+    sky_heights, ground_heights = (ups.T @ rays[:, part & is_telling] for part in (over, ground))
+    wrong = ground_heights.clip(min=0).sum(1) - sky_heights.clip(max=0).sum(1)
     weights = np.exp((np.min(wrong) - wrong) / (1 + np.min(wrong) / 3))
     return unit(ups @ weights)
 

@@ -41,7 +41,8 @@ def with_colour(image: np.ndarray) -> np.ndarray:
 def quantise(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """Values already on the scale of `dtype`, rounded and clipped to it."""
     if np.issubdtype(dtype, np.integer):
-        values = np.fmin(np.fmax(np.rint(values), 0), full_scale(dtype))  # NaN is black
+        values = np.fmax(np.rint(values), 0)  # NaN is black
+        values = np.fmin(values, full_scale(dtype))
     return values.astype(dtype, copy=False)
 
 

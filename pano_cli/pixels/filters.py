@@ -90,7 +90,8 @@ def blur_where(values: np.ndarray, mask: np.ndarray, sigma: float) -> np.ndarray
 
 def spread(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """`values` where they have weight, fading to zero with distance from there."""
-    total = np.dstack([values * weights[..., None], weights]).astype(np.float32)
+    weighted = values * weights[..., None]
+    total = np.dstack([weighted, weights]).astype(np.float32)
     small = cv2.resize(total, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
     far = 0.3 * cv2.GaussianBlur(small, (0, 0), 1.2) + 0.1 * cv2.GaussianBlur(small, (0, 0), 4)
     total = cv2.GaussianBlur(total, (0, 0), 1.5) + cv2.resize(far, total.shape[1::-1])

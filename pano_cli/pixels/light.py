@@ -29,7 +29,8 @@ class LightCurve:
     def encoded(self, pixels: np.ndarray) -> np.ndarray:
         codes = np.empty(pixels.shape, np.uint16)
         for top in range(0, len(pixels), 256):
-            rows = np.fmin(np.fmax(pixels[top : top + 256] / np.float32(self.middle), 0), self.top)  # NaN is black
+            shares = pixels[top : top + 256] / np.float32(self.middle)
+            rows = np.fmax(shares, 0).clip(max=self.top)  # NaN is black
             codes[top : top + 256] = to_depth(self._curve(rows), np.uint16)
         if has_alpha(pixels):
             codes[..., -1] = to_depth(pixels[..., -1], np.uint16)
@@ -44,7 +45,7 @@ class LightCurve:
     def dim(self, codes: np.ndarray, where: np.ndarray) -> None:
         """In place: holds made-up pixels below the picture's light sources."""
         limit = int(np.searchsorted(self.table, self.ceiling).clip(0, 65535))
-        colour_of(codes)[where] = np.minimum(colour_of(codes)[where], limit)
+        colour_of(codes)[where] = colour_of(codes)[where].clip(max=limit)
 
 
 def viewable(pixels: np.ndarray) -> np.ndarray:

@@ -57,7 +57,9 @@ class Surroundings:
             return np.sort(np.where(known[..., None], values, np.inf), 1)[rows, counts // 2].clip(max=255)
 
         colour = median(band[..., :3])
-        section = np.hstack([colour, median(np.abs(band[..., :3] - colour[:, None]).mean(2, keepdims=True))])
+        strays = band[..., :3] - colour[:, None]
+        spread = median(np.abs(strays).mean(2, keepdims=True))
+        section = np.hstack([colour, spread])
         seen = np.flatnonzero(counts >= min(3, counts.max()))
         return section[seen[np.abs(seen - rows[:, None]).argmin(1)]]
 
@@ -66,8 +68,9 @@ class Surroundings:
         ends = find_segments(self.grey, SHORTEST, FAINTEST)
         if not len(ends) or not len(ends := ends[sample(self.away, ends.mean(1)[None])[0] > 2]):
             return []
-        lengths = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
-        directions = (ends[:, 1] - ends[:, 0]) / lengths[:, None]
+        runs = ends[:, 1] - ends[:, 0]
+        lengths = np.linalg.norm(runs, axis=1)
+        directions = runs / lengths[:, None]
         near = np.flatnonzero(sample(self.away, ends).min(1) < 6 + lengths / 2)
         arms, free = [], np.ones(len(ends), bool)
         for seed in near[np.argsort(-lengths[near])][:MOST_SEEDS]:

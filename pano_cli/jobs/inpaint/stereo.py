@@ -22,7 +22,9 @@ def copy_repair(repaired: np.ndarray, other: np.ndarray, mask: np.ndarray, chart
         y, x = (at[:: 1 + len(y) // 4000] for at in (rows[y, 0], columns[x]))
         wanted = colour_of(other)[y, x].astype(np.float32)
         shifts = sorted(range(-most, most + 1), key=abs)
-        shift = min(shifts, key=lambda by: np.abs(colour_of(repaired)[y, (x + by) % chart.width] - wanted).sum())
+        errors = (colour_of(repaired)[y, (x + by) % chart.width] - wanted for by in shifts)
+        totals = [np.abs(error).sum() for error in errors]
+        shift = shifts[np.argmin(totals)]
         copy = colour_of(repaired[rows, (columns + shift) % chart.width]).astype(np.float32)
         copy += smooth_fill(colour_of(other[rows, columns]) - copy, 0.1 * rim)
         chosen = cells & mask[box.slices]

@@ -206,7 +206,8 @@ def _clean_cells(forecast: Forecast, layout: Layout, sign: int) -> np.ndarray:
 def _levelling(colour: np.ndarray, laid: np.ndarray, rim: np.ndarray, rays: np.ndarray) -> np.ndarray:
     """What brings a cap's colours to meet the band, wherever the band ends in sky or ground."""
     step = laid[..., COLOUR] - colour
-    weights = rim * np.interp(np.maximum(laid[..., OPENNESS], laid[..., SKY_SHARE]), OPEN_ENOUGH, (0, 1))
+    openness = laid[..., [OPENNESS, SKY_SHARE]].max(-1)
+    weights = rim * np.interp(openness, OPEN_ENOUGH, (0, 1))
     weights *= np.exp(-(step**2).mean(2) / ALIKE**2) + 0.05  # what is far off is more likely a roof or a bench
     trust = min(1.0, float(weights.sum() / (ENOUGH_RIM * rim.sum() + 0.05)))
     return trust * membrane(blur_where(step, weights > 0.1, 1), weights, rays)

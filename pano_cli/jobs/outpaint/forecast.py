@@ -68,7 +68,8 @@ def predict_forecast(rgb: np.ndarray, known: np.ndarray, classes: np.ndarray, mo
     else:
         expected = smooth_fill(contrast, known)
         openness = np.minimum(np.abs(PITCHES) / OPEN_FROM, 0.99).repeat(GRID.width, 1)
-    seen = np.where(PITCHES > 0, classes[..., SKY] + classes[..., CEILING], classes[..., GROUND])
+    overhead = classes[..., SKY] + classes[..., CEILING]
+    seen = np.where(PITCHES > 0, overhead, classes[..., GROUND])
     seen = (seen + openness) / 2 if "roles" in outputs else seen
     sky, subjects, ground, ceiling = (classes[..., kind] * known for kind in (SKY, SUBJECT, GROUND, CEILING))
     contrast, openness = np.where(known, contrast, expected), np.where(known, seen, openness)
@@ -82,7 +83,8 @@ def _sky_with_one_sun(photo: np.ndarray, sky: np.ndarray, known: np.ndarray) -> 
         return None
     reaches_sides = known.sum(1) > 0.9 * known.any(0).sum()  # the frame's top is an arc
     smooth, rows = blur_where(photo, sky, 2), np.flatnonzero((sky.sum(1) > OPEN_ROW * sky.sum(1).max()) & reaches_sides)
-    usual = np.array([np.percentile(photo[row, sky[row]], DARKER_SIDE, 0) for row in rows], np.float32).reshape(-1, 3)
+    darker = [np.percentile(photo[row, sky[row]], DARKER_SIDE, 0) for row in rows]
+    usual = np.array(darker, np.float32).reshape(-1, 3)
     glare = (smooth[rows] - usual[:, None])[sky[rows]]
     roughness = np.percentile(np.abs(photo - smooth)[sky], 97)  # cloud is brighter than blue too, but not smoothly so
     if len(rows) < 3 or np.percentile(glare[:, 0], 97) < max(GLARE, SMOOTHLY * roughness):

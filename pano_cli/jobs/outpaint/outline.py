@@ -65,7 +65,8 @@ def _out_of_place(band: Band, sky: np.ndarray, free: np.ndarray) -> np.ndarray:
     floating = solid & ~parts_holding(solid, solid & ((PITCHES < 0) | band.fixed))
     edge, colour = (known.argmax(0), np.arange(GRID.width)), band.maps[..., COLOUR]
     over_sky = (edge[0] > np.arange(GRID.height)[:, None]) & (sky[edge] > SOME_SKY)
-    differs = np.abs(colour - colour[edge]).max(2) > UNLIKE
+    from_the_edge = colour - colour[edge]
+    differs = np.abs(from_the_edge).max(2) > UNLIKE
     mirrored = over_sky & dilate(solid | differs & band.filled & ~known, 1)  # a roof, upside down or overhanging
     unwanted = np.maximum(dilate(floating, 2) * free * (sky.max() > 0.5), mirrored)
     if band.forecast.sky_colour is None:
@@ -81,7 +82,9 @@ def wall_opacity(room: Room, sphere: Equirect, foot: bool = True, top: bool = Tr
     """1 on the walls, with a straight edge a pixel or two soft at either end or both."""
     yaws, pitches = sphere.bearings()
     lowest, highest = room.edges(np.radians(yaws))
-    inside = np.asarray(np.minimum(pitches - lowest if foot else np.inf, highest - pitches if top else np.inf))
+    over_foot = pitches - lowest if foot else np.inf
+    under_top = highest - pitches if top else np.inf
+    inside: np.ndarray = np.minimum(over_foot, under_top)
     inside *= sphere.period / 720
     return np.clip(inside, -0.5, 0.5, inside) + 0.5
 

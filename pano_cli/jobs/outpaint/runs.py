@@ -89,7 +89,8 @@ def run_pieces(
     if not (first := int(np.argmax(shown >= min(WELL_SEEN[0], WELL_SEEN[1] * shown.max())))):
         return [own]
     # The lanes before the first that is well seen would be a blur, so the left side is mirrored over them.
-    angles, aside = np.arctan2(np.abs(along[1]), along[0]), np.hypot(*along[:2])
+    x, y = along[:2]
+    angles, aside = np.arctan2(np.abs(y), x), np.hypot(x, y)
     turned = angles * _squeeze(forecast, axes, first)
     kept = (angles > ANGLES[first]) | (read(forecast.known.astype(np.float32), sources_of(rays)) > 0.5)
     mirrored = np.stack([-aside * np.cos(turned), -aside * np.sin(turned), along[2]])

@@ -91,9 +91,8 @@ class Walls(Band):
         forecast = self.forecast
         cells = forecast.known & self.seen & self.zone & (forecast.sky < 0.5) & (forecast.colour.min(2) < WINDOW)
         cells = cells if cells.any() else forecast.known
-        colours = forecast.colour[
-            cells & (forecast.contrast <= max(PLAIN, np.percentile(forecast.contrast[cells], 30)))
-        ]
+        plain = max(PLAIN, np.percentile(forecast.contrast[cells], 30))
+        colours = forecast.colour[cells & (forecast.contrast <= plain)]
         colours = colours[:: 1 + len(colours) // 300]
         company = np.exp(-((colours[:, None] - colours) ** 2).mean(2) / SAME_PAINT**2)
         return company[best := company.sum(1).argmax()] @ colours / company[best].sum()
