@@ -46,12 +46,6 @@ def quantise(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return values.astype(dtype, copy=False)
 
 
-def add_to(image: np.ndarray, change: np.ndarray, where: np.ndarray | None = None) -> None:
-    """In place, rounded and clipped to the image's whole numbers."""
-    depth = cv2.CV_8U if image.itemsize == 1 else cv2.CV_16U
-    cv2.add(image, change, image, None if where is None else where.view(np.uint8), depth)
-
-
 def to_depth(image: np.ndarray, dtype: type) -> np.ndarray:
     if image.dtype == dtype:
         return image

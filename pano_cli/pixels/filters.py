@@ -5,6 +5,8 @@ import math
 import cv2
 import numpy as np
 
+BAND_ROWS = 128
+
 
 def local_contrast(rgb: np.ndarray) -> np.ndarray:
     """How busy the neighbourhood of each pixel is, from 0 (flat) to about 1. `rgb` runs from 0 to 255."""
@@ -15,6 +17,17 @@ def local_contrast(rgb: np.ndarray) -> np.ndarray:
 def sharpen(image: np.ndarray, amount: float) -> None:
     """Raise the finest contrast by that share, in place."""
     cv2.addWeighted(image, 1 + amount, cv2.blur(image, (3, 3)), -amount, 0, image)
+
+
+def add_enlarged(image: np.ndarray, change: np.ndarray, where: np.ndarray | None = None) -> None:
+    """In place, rounded and clipped to the image's whole numbers. Done in bands, since floats of it all are large."""
+    down, across = np.divide(change.shape[:2], image.shape[:2])
+    depth, flags = cv2.CV_8U if image.itemsize == 1 else cv2.CV_16U, cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    for top in range(0, len(image), BAND_ROWS):
+        band, chosen = image[top : top + BAND_ROWS], None if where is None else where[top : top + BAND_ROWS]
+        to_change = np.array([[across, 0, across / 2 - 0.5], [0, down, down * (top + 0.5) - 0.5]])
+        part = cv2.warpAffine(change, to_change, band.shape[1::-1], None, flags, cv2.BORDER_REPLICATE)
+        cv2.add(band, part, band, None if chosen is None else chosen.view(np.uint8), depth)
 
 
 def smooth_fill(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

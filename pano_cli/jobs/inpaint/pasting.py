@@ -8,8 +8,8 @@ from pano_cli.jobs.inpaint.guide import Guide
 from pano_cli.jobs.inpaint.levels import Level, at_depth
 from pano_cli.jobs.inpaint.patches import Field
 from pano_cli.pixels.box import Box
-from pano_cli.pixels.channels import add_to, full_scale, quantise
-from pano_cli.pixels.filters import blur_where, dilate, enlarged, pool, sharpen, smooth_fill
+from pano_cli.pixels.channels import quantise
+from pano_cli.pixels.filters import add_enlarged, blur_where, dilate, enlarged, pool, sharpen, smooth_fill
 from pano_cli.sphere.charts import Equirect
 from pano_cli.sphere.resample import resize
 
@@ -34,7 +34,7 @@ def paste_patches(cut: Cutting, field: Field, level: Level, draft: np.ndarray, g
     (box, covered), zoom = field.extent(), level.zoom * cut.zoom
     view, missing = cut.pixels[box.scaled(zoom).slices], cut.unknown_in(box.scaled(zoom))
     pixels = field.vote(cut.pixels, at_depth(field.shifts(draft), view), zoom, FADE_SHARPNESS)
-    small = resize(pixels, box.width, box.height)
+    small = resize(pixels, box.width, box.height).astype(np.float32)
     guess, scale = at_depth(resize(guide.colour, *level.size)[box.slices], view), top_zoom / level.zoom
     toned = small + blur_where(guess - small, covered, GUIDE_BLUR * scale)
     if top_zoom * cut.zoom <= 2:
@@ -47,8 +47,7 @@ def paste_patches(cut: Cutting, field: Field, level: Level, draft: np.ndarray, g
         change = resize(change, box.width * finer, box.height * finer)
         hole, near = pool(missing, zoom // finer), enlarged(covered, finer)
         change += _rim_step(resize(pixels, *hole.shape[::-1]) + change, view, hole, near)
-    pixels = np.rint(pixels.clip(0, full_scale(view.dtype), pixels), pixels).astype(view.dtype)
-    add_to(pixels, resize(change, *missing.shape[::-1]))
+    add_enlarged(pixels, change)
     if not isinstance(cut.view, Equirect):
         sharpen(pixels, SHARPENING)
     cv2.copyTo(pixels, (missing & enlarged(covered, zoom)).view(np.uint8), view)

@@ -122,7 +122,7 @@ class Field:
         owners = np.full((*(cells.max(0) + spans), len(parts)), -1)  # [row, column, part] => patch
         owners[*np.moveaxis(cells[:, None] + parts, 2, 0), np.arange(len(parts))] = np.arange(len(cells))[:, None]
         covered = np.argwhere(owners.max(2) >= 0)
-        result = np.zeros((len(owners), step, owners.shape[1], step * channels), np.float32)
+        result = np.zeros((len(owners), step, owners.shape[1], step * channels), image.dtype)
         at_once = max(1, CACHED_PIXELS // step**2)
         for rows, columns in (some.T for some in np.split(covered, range(at_once, len(covered), at_once))):
             patches = owners[rows, columns]  # [cell, part]
@@ -133,7 +133,7 @@ class Field:
                 pixels[mine < 0] = 0
                 sums += pixels * window
             sums /= np.maximum(present @ repeated, 1e-30)
-            result[rows, :, columns] = sums.reshape(len(rows), step, -1)
+            result[rows, :, columns] = quantise(sums, image.dtype).reshape(len(rows), step, -1)
         return result.reshape(len(owners) * step, -1, channels)
 
     def shifts(self, image: np.ndarray) -> np.ndarray:
@@ -144,7 +144,7 @@ class Field:
     def paint(self, image: np.ndarray, missing: np.ndarray) -> None:
         """Redraw the hole from the sources, each keeping most of the mean colour that its place has now."""
         box, covered = self.extent()
-        pixels = quantise(self.vote(image, ADAPT * self.shifts(image)), image.dtype)
+        pixels = self.vote(image, ADAPT * self.shifts(image))
         cv2.copyTo(pixels, (covered & missing[box.slices]).view(np.uint8), image[box.slices])
 
     def _neighbours(self, side: tuple[int, int], leap: int) -> np.ndarray:

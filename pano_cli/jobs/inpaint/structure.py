@@ -11,8 +11,8 @@ from pano_cli.jobs.inpaint.cutting import Cutting
 from pano_cli.jobs.inpaint.levels import Level, at_depth
 from pano_cli.jobs.inpaint.sketch import sketch_of
 from pano_cli.pixels.box import Box
-from pano_cli.pixels.channels import add_to, byte_step, quantise
-from pano_cli.pixels.filters import pool
+from pano_cli.pixels.channels import byte_step, quantise
+from pano_cli.pixels.filters import add_enlarged, pool
 from pano_cli.runtime import Model
 from pano_cli.sphere.resample import coverage, resize
 
@@ -43,8 +43,7 @@ class Structure:
         area = self.area.scaled(cut.zoom)
         part = cut.pixels[area.slices]
         small = resize(part, *self.hold.shape[::-1]) / byte_step(part.dtype)
-        change = resize(at_depth(self.correction(small), part), area.width, area.height)
-        add_to(part, change, cut.unknown_in(area))
+        add_enlarged(part, at_depth(self.correction(small), part), cut.unknown_in(area))
 
 
 def lines_in(level: Level, thickness: float, pole: np.ndarray) -> Structure | None:
