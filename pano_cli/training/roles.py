@@ -15,7 +15,8 @@ def roles_of(panorama: np.ndarray) -> np.ndarray:
     """Bytes at the panorama's size: sky or ceiling and ground, as the shipped scene network sees them, and contrast."""
     seen = cv2.resize(panorama, (SPHERE.width, SPHERE.height))
     classes = classify(seen, None, load_model("scene", None, "cpu"), wraps=True)
-    open_areas = np.dstack([classes[..., SKY] + classes[..., CEILING], classes[..., GROUND]])
+    overhead = classes[..., SKY] + classes[..., CEILING]
+    open_areas = np.dstack([overhead, classes[..., GROUND]])
     contrast = local_contrast(resize(panorama, GRID.width, GRID.height))
     roles = np.dstack([resize(open_areas, GRID.width, GRID.height), contrast])
     return cv2.convertScaleAbs(cv2.resize(roles, panorama.shape[1::-1]), alpha=255)

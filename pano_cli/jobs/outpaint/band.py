@@ -154,7 +154,8 @@ class Band:
         opacity = cv2.GaussianBlur((taken | (dilate(taken, 2) & ~filled)).astype(np.float32), (0, 0), 0.6)
         self.pieces.append(Piece(box, sources, correction, opacity, scale))
         new[..., COLOUR] += correction
-        self.maps[:, columns] = np.where(taken[..., None], new[..., :USES], old)
+        merged = np.where(taken[..., None], new[..., :USES], old)
+        self.maps[:, columns] = merged
         self.filled[:, columns] |= taken
         self.source[:, np.rint(sources[self.row, taken[self.row], 0]).astype(int) % GRID.width, USES] += 1
 

@@ -84,7 +84,7 @@ def wall_opacity(room: Room, sphere: Equirect, foot: bool = True, top: bool = Tr
     lowest, highest = room.edges(np.radians(yaws))
     over_foot = pitches - lowest if foot else np.inf
     under_top = highest - pitches if top else np.inf
-    inside: np.ndarray = np.minimum(over_foot, under_top)
+    inside = np.asarray(np.minimum(over_foot, under_top))
     inside *= sphere.period / 720
     return np.clip(inside, -0.5, 0.5, inside) + 0.5
 

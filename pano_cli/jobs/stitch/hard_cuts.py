@@ -89,6 +89,7 @@ def _gains(picture: np.ndarray, slips: list[int]) -> np.ndarray:
         # An edge that runs nearly along the cut matches itself at some slip too, but does not come in from the sides.
         from_sides = np.minimum(mismatch((-slip, -BESIDE), (0, -BESIDE)), mismatch((0, BESIDE), (slip, BESIDE)))
         slipped = across(slip)
-        gain = np.log(np.minimum(in_place, np.maximum(from_sides, slipped)) / slipped).clip(WORST_LOSS)
+        rival = np.minimum(in_place, np.maximum(from_sides, slipped))
+        gain = np.log(rival / slipped).clip(WORST_LOSS)
         gains.append(np.minimum(gain, gain * crossing))
     return np.array(gains)
