@@ -21,6 +21,8 @@ from pictures import (
 )
 from PIL import Image, ImageOps
 
+from pano_cli.pixels.filters import add_enlarged
+
 WIDTH = 768
 TRUTH = panorama(WIDTH)
 MAGENTA = np.uint8([255, 0, 255])
@@ -198,3 +200,15 @@ def test_preview_shows_each_hole_before_and_after(pano):
     magenta = load("sheet.png")[256::512, 256::512].astype(int) @ (1, -2, 1) > 400
     assert magenta.tolist() == [[True, False], [True, False]]
     assert error(*(load("sheet.png")[top : top + 28, :220] for top in (0, 512))) > 5  # each has its own caption
+
+
+@pytest.mark.parametrize(("channels", "depth"), [(1, np.uint8), (3, np.uint8), (3, np.uint16)])
+def test_a_correction_added_in_bands_is_the_one_enlarged_whole(channels, depth):
+    rng = np.random.default_rng(0)
+    change = rng.normal(0, 60, (77, 23, channels)).astype(np.float32)
+    canvas, where = rng.integers(0, 256, (400, 120, channels)).astype(depth), rng.random((385, 93)) < 0.7
+    part = canvas[5:390, 10:103]
+    whole = np.atleast_3d(cv2.resize(change, (93, 385), interpolation=cv2.INTER_CUBIC))
+    expected = (part + whole * where[..., None]).clip(0, np.iinfo(depth).max)
+    add_enlarged(part, change, where)
+    assert np.abs(part - expected).max() < 0.6
