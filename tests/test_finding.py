@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 from judging import check_fill
-from pictures import camera, degrees_between, directions, files, load, panorama, ray, real, save
+from pictures import PANO, camera, degrees_between, directions, files, load, panorama, ray, real, save
 from skimage import data
 
 from pano_cli.jobs.find.classes import CEILING, GROUND, SKY, SUBJECT, UPRIGHT
@@ -140,7 +140,7 @@ def test_a_closer_look_settles_a_doubtful_find(afar, close_up, is_taken):
 
 def test_the_first_use_of_remove_prints_only_its_own_lines():
     save("in.png", with_person(20)[0])
-    words = [sys.executable, "-m", "pano_cli", "mask", "in.png", "--remove", "person", "--detect-models", "."]
+    words = [*PANO, "mask", "in.png", "--remove", "person", "--detect-models", "."]
     (line,) = subprocess.run(words, capture_output=True, check=True, text=True).stderr.splitlines()
     assert "person at yaw" in line and len(files(".")) == 5  # the three graphs were made by this run
 

@@ -12,6 +12,7 @@ from pano_cli.files.folders import READABLE, UNREADABLE, entries, is_picture, is
 from pano_cli.files.ownership import identity, mark_of
 
 STREAM = Path("-")
+IRREGULAR = "not a regular file, or a link that leads nowhere"
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,7 @@ class Search:
                 if reason := self._reason_to_pass(path, stem_of(path) in results):
                     self.passed_over.append((path, reason))
                 elif is_picture(path):
-                    problem = PanoError("not a regular file, or a link that leads nowhere")
-                    yield path, None if path.is_file() else problem
+                    yield path, None if path.is_file() else PanoError(IRREGULAR)
                 elif path.is_dir() and not path.name.startswith("."):
                     yield from self._enter(path)
             except OSError as error:

@@ -32,8 +32,8 @@ def parse(exif: bytes) -> Image.Exif:
     return tags
 
 
-def orientation(exif: bytes | Image.Exif) -> int:
-    value = (parse(exif) if isinstance(exif, bytes) else exif).get(Tag.Orientation)
+def orientation(tags: Image.Exif) -> int:
+    value = tags.get(Tag.Orientation)
     return value if isinstance(value, int) and 1 <= value <= 8 else 1
 
 

@@ -64,7 +64,7 @@ def _metadata(info: dict) -> Metadata:
 
 
 def _picture(stored: np.ndarray, metadata: Metadata, format: str, lossy: bool = False) -> Picture:
-    turn = exif.orientation(metadata.exif)
+    turn = exif.orientation(exif.parse(metadata.exif))
     shown = cv2.rotate(stored, ROTATIONS[turn]) if turn in ROTATIONS else upright(stored, turn)
     pixels = np.require(np.atleast_3d(shown), requirements=["C", "W"])
     packet, lost = xmp.readable(metadata.xmp)

@@ -91,7 +91,7 @@ class Retouch:
         if not (keeps_blocks and can_patch()):
             delivery.write(encode(self._finished(), metadata, encoding))
             return ["jpeglib is not installed, so all of the JPEG was encoded again"] * keeps_blocks
-        turn = exif.orientation(metadata.exif)
+        turn = exif.orientation(exif.parse(metadata.exif))
         blocks = changed_blocks(picture.jpeg, as_stored(self.pixels, turn), as_stored(self.changed, turn))
         if release:
             self.pixels = self.changed = picture.pixels = np.empty(0)
