@@ -86,6 +86,15 @@ def test_a_lone_line_that_jumps_far_is_joined_and_a_jpeg_keeps_its_other_blocks(
     assert "DigitalSourceType" in tags("out.jpg"), "so large a jump leaves a smear, which is filled"
 
 
+def test_the_tint_that_a_broken_line_leaves_across_the_cut_is_washed_out(pano):
+    stains = sum(np.exp(-((np.hypot(YAWS + way * 2, PITCHES + 30 + way * 1.5) / 1.5) ** 2)) for way in (-1, 1))
+    line = painted_line(4)
+    save("in.png", np.uint8(np.where(line[..., :1] > 120, line, line + stains[..., None] * (14, 4, -18))))
+    pano("inpaint in.png --mend 0,-30,4 -o out.png")
+    beside = (np.abs(YAWS) > 2.5) & (np.abs(PITCHES + 30) < 3.5)
+    assert np.ptp(load("out.png")[beside], axis=1).max() < 9
+
+
 def test_auto_leaves_what_may_be_real_and_says_how_to_mend_it(pano):
     save("in.png", broken := painted_line(3))
     (cut,) = pano("inpaint in.png --seam auto -o out.png --preview p.png --json").records[0]["cuts"]

@@ -3,17 +3,20 @@
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from pano_cli.jobs.stitch import matching
 from pano_cli.jobs.stitch.realign import realigned, straightened
 from pano_cli.pixels.channels import byte_step, colour_of, quantise
+from pano_cli.pixels.filters import smooth_fill
 from pano_cli.sphere.charts import Chart, Equirect, Stereographic
 from pano_cli.sphere.resample import reproject, resize
 from pano_cli.sphere.rotation import Aim
 
 MOST_JUMP = 5.5  # degrees
 SMEARED_FROM, SMEAR_WIDTH, SMEAR_LENGTH = 1, 0.4, 1.2  # degrees of jump; and half the smear, in jumps
+GHOST, GHOST_LEVELS = (0.35, 0.7), 30  # its middle from the cut, and its radius, in jumps; and colour levels
 FINEST = 16  # pixels a degree; a larger picture is measured at this
 REACH_JUMPS, TAIL_JUMPS, LEAST_TAIL = 6, 2.5, 5  # how far the move goes across the cut, and past its ends; degrees
 OVERSAMPLING, LARGEST_RADIUS = 1.4, 1200  # pixels
@@ -43,6 +46,10 @@ class Cut:
     def is_hard(self) -> bool:
         """Whether its whole path was seen, and not only one broken line."""
         return len(self.downs) > 1
+
+    @property
+    def is_smeared(self) -> bool:
+        return not self.is_hard and abs(self.slip) >= SMEARED_FROM
 
     @property
     def place(self) -> Aim:
@@ -82,15 +89,32 @@ def mend(image: np.ndarray, chart: Equirect, cut: Cut, changed: np.ndarray) -> N
     y, x = np.ogrid[: view.height, : view.width]
     in_disc = ((extent - np.hypot(x - view.width / 2, y - view.height / 2) / per_degree) / DISC_FADE).clip(0, 1)
     result, moved = realigned(seen(image, chart, view), path, slips, cut.gap * per_degree, fade, False, in_disc)
+    if cut.is_smeared:
+        _wash_out_ghosts(result, cut.slip * per_degree)
     moved = reproject(moved.view(np.uint8), view, chart, "nearest").view(bool)
     result = quantise(result * byte_step(image.dtype), image.dtype)
     colour_of(image)[moved] = reproject(result, view, chart, antialias=False)[moved]
     changed |= moved
 
 
+def _wash_out_ghosts(picture: np.ndarray, slip: float) -> None:
+    """In place, in a realigned view. Each broken end has stained the other side, a whole jump from where it now lies.
+
+    Only a faint, broad tint goes: a fill would take other lines with it, and a change of light would show as a disc.
+    """
+    across = _offsets(len(picture), abs(slip))
+    down, (aside, radius) = across[:, None] * np.sign(slip), GHOST
+    apart = np.minimum(*(np.hypot(across - side * aside, down + side) for side in (-1, 1))) / radius
+    broad = np.atleast_3d(cv2.GaussianBlur(picture, (0, 0), abs(slip) / 12))
+    stain = broad - smooth_fill(broad, (apart > 1) & (np.abs(down) > radius))
+    stain -= stain.mean(2, keepdims=True)
+    is_faint = np.exp(-((np.abs(stain).max(2) / GHOST_LEVELS) ** 4))
+    picture -= stain * (is_faint * (3 * (1 - apart)).clip(0, 1))[..., None]
+
+
 def mark_smear(cut: Cut, chart: Equirect, mask: np.ndarray) -> None:
     """Adds to `mask` where a wide blend has left the colour of each broken end beside the other."""
-    if cut.is_hard or abs(cut.slip) < SMEARED_FROM:
+    if not cut.is_smeared:
         return
     half_width, half_length = cut.gap + SMEAR_WIDTH * abs(cut.slip), SMEAR_LENGTH * abs(cut.slip) + cut.gap
     view = view_at(cut.aim, half_length + half_width, FINEST)
