@@ -7,16 +7,19 @@ import cv2
 import numpy as np
 import pytest
 from judging import check_fill
-from pictures import PANO, camera, degrees_between, directions, files, load, panorama, ray, real, save
+from pictures import PANO, camera, degrees_between, directions, files, load, noise, panorama, ray, real, save
 from skimage import data
 
 from pano_cli.jobs.find.classes import CEILING, GROUND, SKY, SUBJECT, UPRIGHT
 from pano_cli.jobs.find.removal import _body, _wanted
 from pano_cli.jobs.find.scene import classify
+from pano_cli.jobs.find.shadows import shadow_of
 from pano_cli.pretrained import store
 from pano_cli.pretrained.networks import Detection, Outlines
 from pano_cli.runtime import load_model
-from pano_cli.sphere.charts import Equirect
+from pano_cli.sphere.charts import Equirect, Stereographic
+from pano_cli.sphere.resample import reproject
+from pano_cli.sphere.rotation import Aim
 
 
 def laid_on(sphere, flat, fov, yaw, pitch):
@@ -167,3 +170,24 @@ def test_an_outline_that_stops_just_short_of_its_box_takes_in_the_hat(box_top, t
     logits[100:150, 235:275] = logits[150:450, 200:310] = 9
     body = _body(Outlines(logits[None], np.ones(1)), np.array([[200.0, box_top], [310, 450]]))
     assert body[top:150, 235:275].all() and not body[:top].any() and not body[:150, :235].any()
+
+
+def test_a_hand_beside_the_body_is_taken_and_a_far_speck_is_not():
+    logits = np.full((512, 512), -9, np.float32)
+    logits[100:450, 200:280] = logits[200:212, 300:312] = logits[120:132, 380:392] = 9
+    body = _body(Outlines(logits[None], np.ones(1)), np.array([[200.0, 100], [392, 450]]))
+    assert body[200:212, 300:312].all() and not body[:, 320:].any()
+
+
+def test_a_cast_shadow_is_taken_with_its_soft_edge():
+    rays, chart = directions(2048), Equirect.whole(2048)
+    paving = 150 + 10 * noise(rays / np.maximum(-rays[..., 1:2], 0.05), 25)[..., None]
+    sphere = np.where(rays[..., 1:2] < 0, paving, panorama(2048))
+    body, shade = np.zeros((2, 1024, 2048), np.uint8)
+    body[520:640, 1010:1038] = 1
+    shade = cv2.GaussianBlur(cv2.line(shade, (1024, 636), (1110, 660), 255, 14), (0, 0), 2) / 255
+    sphere = np.uint8(np.where(body[..., None], 220, sphere * (1 - 0.6 * shade[..., None])))
+    view = Stereographic(512, 512, 28, aim=Aim(0, -12))
+    found, floor = shadow_of(sphere, chart, reproject(body, chart, view, "nearest") > 0, view, load_model("scene"))
+    found = reproject(found.view(np.uint8), floor, chart, "nearest") > 0
+    assert found[(shade > 0.3) & (body == 0)].mean() > 0.95 and found.sum() < 2 * (shade > 0.1).sum()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from pano_cli.pretrained.networks import CANVAS, Detection, Detector, Outlines, Segmenter, box_prompt
@@ -15,6 +16,7 @@ from pano_cli.sphere.rotation import Aim, unit
 BAND_TOP, BAND_BOTTOM = 45, -63  # degrees of pitch; the detector cannot read an ERP that is stretched further
 OVERLAP = 40  # degrees by which the band runs on past ±180°, so that whoever stands there is seen whole
 SAME_PLACE, SAME_SCORE = 0.3, 0.1  # in radii, and in scores: within these, two finds are one
+DIMMEST = 0.22  # of full scale: a view's median is raised to this, and more would raise its noise too far
 FRAMING = 1.3  # a thing's view, over its box
 
 
@@ -88,12 +90,18 @@ def _placed(detection: Detection, view: Chart) -> Thing:
     return Thing(detection.name, detection.score, unit(view.rays(x, y)), cut=at_the_edge)
 
 
+def _lifted(rgb: np.ndarray) -> np.ndarray:
+    """In deep shade the segmenter loses a dark sleeve, and the hand beyond it."""
+    power = min(math.log(DIMMEST) / math.log((np.median(rgb[::4, ::4]) + 1) / 257), 1)
+    return cv2.LUT(rgb, np.rint(255 * np.linspace(0, 1, 256) ** power).astype(np.uint8))
+
+
 def outline(things: Iterable[tuple[Thing, np.ndarray, Chart]], segmenter: Segmenter, across: int) -> Iterator[Outlines]:
     """For each thing, with the picture that it is in, its outlines in `Thing.view`. `across`² share a canvas."""
 
     def framed(thing: Thing, rgb: np.ndarray, chart: Chart) -> tuple[np.ndarray, list]:
         shown = 2 * round(math.radians(thing.view(2).fov) * chart.density / 2)
         view = thing.view(max(shown, CANVAS // across))
-        return reproject(rgb, chart, view, antialias=False), [box_prompt(thing.corners_in(view))]
+        return _lifted(reproject(rgb, chart, view, antialias=False)), [box_prompt(thing.corners_in(view))]
 
     return (answers[0] for answers in segmenter((framed(*entry) for entry in things), across, across))

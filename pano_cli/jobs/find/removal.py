@@ -34,7 +34,8 @@ MASKED_ALREADY = 0.9  # of a body
 SIDE = 512  # of the view in which each thing's mask is drawn
 MARGIN = 0.016  # of that view: hair, fingers and motion blur
 PAST_THE_BOX = 0.09  # of that view: a box often cuts off a foot
-LIKE_THE_BEST, CRUMB = 0.15, 0.01  # of a body: what another outline may add, and a part too small to keep
+LIKE_THE_BEST, CRUMB = 0.15, 0.01  # of a body: what another outline may add, and a part too small to keep alone
+HAND = 0.08  # of that view: such a part is kept within this of a larger one
 
 
 def find_things(
@@ -105,7 +106,8 @@ def _body(answer: Outlines, corners: np.ndarray) -> np.ndarray:
     best = masks[int(np.argmax(answer.scores * heights))]
     body = np.any([mask for mask in masks if (mask & ~best).sum() <= LIKE_THE_BEST * best.sum()], 0) & inside
     _, parts, stats, _ = cv2.connectedComponentsWithStats(body.view(np.uint8))
-    return _with_hat(body & (stats[:, cv2.CC_STAT_AREA] > CRUMB * body.sum())[np.asarray(parts, np.int32)], corners)
+    large = body & (stats[:, cv2.CC_STAT_AREA] > CRUMB * body.sum())[np.asarray(parts, np.int32)]
+    return _with_hat(body & (distance_to(large) < HAND * SIDE), corners)
 
 
 def _with_hat(body: np.ndarray, corners: np.ndarray) -> np.ndarray:

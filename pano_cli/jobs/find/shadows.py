@@ -13,7 +13,7 @@ from pano_cli.sphere.resample import reproject, resize
 from pano_cli.sphere.rotation import Aim
 
 FEET, CONTACT_REACH, CAST_REACH = 0.12, 0.1, 1.8  # in heights of the body
-CONTACT_DARKNESS, CAST_DARKNESS = 0.8, 0.62  # of the floor's brightness
+PENUMBRA, CONTACT_DARKNESS, CAST_DARKNESS = 0.92, 0.8, 0.62  # of the floor's brightness
 LARGEST_CAST, SHOE = 1.5, 0.05  # in areas of the body
 FURTHEST_CAST = 0.45  # of the view
 ON_THE_GROUND, LIT_AROUND = 0.8, 0.7  # shares of a shadow, and of what is beside it
@@ -51,4 +51,5 @@ def shadow_of(
         )
         if is_cast or part.sum() < SHOE * body.sum():
             shadow |= part
-    return shadow & parts_holding(dilate(shadow, touch), feet), floor
+    shadow &= parts_holding(dilate(shadow, touch), feet)
+    return shadow | dilate(shadow, touch) & ground & (light < PENUMBRA), floor
