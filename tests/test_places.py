@@ -62,6 +62,20 @@ def test_a_road_runs_under_the_camera_and_behind_it_and_nowhere_else(pano, beari
     assert (grey == scene(rays)[1])[low].mean() > 0.93
 
 
+@pytest.mark.parametrize(("light", "seed"), [(1, 0), (1, 1), (0.25, 0), (0.25, 2)])
+def test_a_shore_that_crosses_the_view_goes_round_without_a_step_and_the_sea_stays_beyond_it(pano, light, seed):
+    rays = camera(640, 480, 70)
+    rough = noise(rays / np.maximum(-rays[..., 1:2], 0.05), 12)[..., None]
+    is_sand = (rays @ ray(-20, 0) < -5 * rays[..., 1])[..., None]
+    ground = np.where(is_sand, (150, 125, 95), (95, 125, 150)) + 8 * rough
+    save("in.png", np.uint8(light * np.where(rays[..., 1:2] < 0, ground, (170, 200, 240))))
+    pano(f"outpaint in.png --fov 70 --pitch 0 --size 1024 --seed {seed} -o out.png")
+    red, _, blue = np.moveaxis(cv2.blur(load("out.png"), (3, 3))[256:], -1, 0)
+    depths = (blue > red).sum(0) * 360 / 1024
+    assert np.abs(depths - np.roll(depths, 4)).max() < 1.8
+    assert depths.min() > 5 and not (blue > red)[90:].any()
+
+
 def test_a_fence_runs_on_beside_the_camera(pano):
     def scene(rays):
         heights = rays[..., 1] / np.maximum(rays @ ray(-65, 0), 1e-3)
@@ -176,6 +190,19 @@ def test_a_photo_of_a_wall_alone_gets_a_sky_and_a_textured_ground(pano):
     pano("outpaint photo.png --pitch 0 --size 1024 -o out.png")
     sphere = load("out.png")
     assert contrast(sphere)[-120:-40].mean() > 2 and sphere[:60].mean() > sphere[-60:].mean()
+
+
+def test_a_sunsets_glow_goes_on_past_the_frame_and_does_not_stain_the_sea(pano):
+    rays = camera(480, 360, 70)
+    heights, glare = rays[..., 1:2], 120 * np.exp(-degrees_between(rays, ray(0, 6)) / 12)[..., None]
+    sky = (50, 70, 100) + glare + np.exp(-np.abs(heights) / 0.05) * (70, 20, -20)
+    sea = (30, 45, 60) + 6 * noise(rays / np.maximum(-heights, 0.05), 12)[..., None]
+    save("in.png", np.where(heights > 0, sky, sea).clip(0, 255).astype(np.uint8))
+    pano("outpaint in.png --fov 70 --pitch 0 --size 1024 -o out.png")
+    red = load("out.png")[..., 0].astype(float)
+    sky, sea = red[247:253].mean(0), red[261:270].mean(0)
+    assert max(np.ptp(sky[392:420]), np.ptp(sky[604:632])) < 8
+    assert max(sea[392:420].max(), sea[604:632].max()) < 32
 
 
 def test_the_frame_does_not_show_in_a_sky_with_glare(pano):

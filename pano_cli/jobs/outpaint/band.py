@@ -12,7 +12,7 @@ from pano_cli.jobs.outpaint.collar import COLLAR, TALLEST, reflect_outward
 from pano_cli.jobs.outpaint.forecast import GRID, PITCHES, RAYS, Forecast
 from pano_cli.jobs.outpaint.piece import Piece, draw_cells, draw_scales, matrices, read, sources_of, try_out
 from pano_cli.jobs.outpaint.room import Room
-from pano_cli.jobs.outpaint.skyline import to_meet
+from pano_cli.jobs.outpaint.stretching import meet_ground, meet_skyline
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.filters import blur_where, dilate, distance_to, nearest_true, smooth_fill, spread
 from pano_cli.sphere.rotation import Aim, rotate
@@ -77,8 +77,9 @@ class Band:
         overlap = min(WIDEST_OVERLAP, stride // 3 + 2)
         for start in np.flatnonzero(gaps & ~np.roll(gaps, 1)):
             length = int(np.argmin(np.roll(gaps, -start)))
-            for left, right in divided(int(start), length, stride):
-                right += overlap * (right == start + length)
+            spans = list(divided(int(start), length, stride, overlap))
+            # The last piece has two neighbours to suit, and suits them worst, so it goes furthest from the photo.
+            for left, right in sorted(spans, key=lambda span: min(span[0] - spans[0][0], spans[-1][1] - span[1])):
                 yield Box(0, left - overlap, GRID.height, right - left + overlap)
         if self.zoom < 0.5:  # and one stands behind the photo itself
             yield Box(0, (GRID.width - stride) // 2, GRID.height, stride)
@@ -113,19 +114,25 @@ class Band:
         source = np.dstack([self.source, offer.usable])
         found = try_out(source, offer.moves, RAYS[:, :, columns].reshape(3, -1)[:, at])
         difference, valid = found[..., :USES] - self.maps[:, columns].reshape(-1, USES)[at], found[..., -1] > 0
-        mismatch = np.minimum((difference[..., COLOUR] ** 2).mean(2), WORST_MISMATCH)
+        mismatch = np.minimum((difference[..., COLOUR] ** 2).mean(2) * self.forecast.dimness**2, WORST_MISMATCH)
         unjoined = 3 * np.median(mismatch[:, :PROBES].mean(1)) + UNJOINED
         inside = GUIDE_WEIGHT * mismatch + UPRIGHT_IN_OPEN * np.minimum(difference[..., OPENNESS], 0) ** 2
         inside = np.where(valid, inside + REUSE * found[..., USES], UNCOVERED)[:, PROBES:].mean(1)
         short = 1 - try_out(source, offer.moves, RAYS[:, self.row, columns[3:]])[..., -1].mean(1)
         return np.where(valid, mismatch, unjoined)[:, :PROBES].mean(1) + inside + self.SLIT * short + offer.costs
 
+    def _stretched(self, columns: np.ndarray, move: np.ndarray, usable: np.ndarray) -> np.ndarray:
+        """The rays along which a piece meets what is laid."""
+        rays, maps, filled = RAYS[:, :, columns], self.maps[:, columns], self.filled[:, columns]
+        if not self.is_built:  # a roof may stand over its neighbour, but a hill has no steps
+            theirs = read(np.dstack([self.source[..., SKY_SHARE], usable]), sources_of(rotate(move, rays)))
+            rays = meet_skyline(rays, maps[..., SKY_SHARE], filled, *cv2.split(theirs))
+        laid = np.dstack([maps[..., COLOUR], filled & ~self.fixed[:, columns]])
+        return meet_ground(rays, move, laid, np.dstack([self.source[..., COLOUR], usable]))
+
     def _lay(self, box: Box, move: np.ndarray, scale: float, usable: np.ndarray) -> None:
         columns = _columns(box)
-        rays = RAYS[:, :, columns]
-        if not (self.is_built or self.has_pole):  # a roof may stand over its neighbour, but a hill has no steps
-            theirs = read(np.dstack([self.source[..., SKY_SHARE], usable]), sources_of(rotate(move, rays)))
-            rays = to_meet(rays, self.maps[:, columns, SKY_SHARE], self.filled[:, columns], *cv2.split(theirs))
+        rays = RAYS[:, :, columns] if self.has_pole else self._stretched(columns, move, usable)
         sources = sources_of(rotate(move, rays))
         sources[..., 0] -= GRID.width * np.rint((sources[..., 0] - sources[self.row, box.width // 2, 0]) / GRID.width)
         old, new, filled = self.maps[:, columns], read(self.source, sources), self.filled[:, columns]
@@ -164,8 +171,10 @@ class Band:
             self.fill(box, rng)
 
 
-def divided(start: int, length: int, widest: int) -> Iterator[tuple[int, int]]:
-    return pairwise(np.linspace(start, start + length, math.ceil(length / widest) + 1).round().astype(int).tolist())
+def divided(start: int, length: int, widest: int, beyond: int = 0) -> Iterator[tuple[int, int]]:
+    """Equal spans, which share out any cells `beyond` the end."""
+    ends = np.linspace(start, start + length + beyond, math.ceil(length / widest) + 1)
+    return pairwise(ends.round().astype(int).tolist())
 
 
 def _mostly(ring: np.ndarray) -> np.ndarray:

@@ -196,10 +196,11 @@ def _clean_cells(forecast: Forecast, layout: Layout, sign: int) -> np.ndarray:
         leaves = half & (forecast.contrast > LEAFY) & (forecast.subjects < 0.5) & (heights > LOWEST_LEAVES)
         green = leaves & is_leaf_coloured(cv2.blur(forecast.colour, (3, 3)))
         return green & (green.sum() > MOSTLY_LEAVES * leaves.sum())
-    if clean.any() and (indoors or sign < 0):  # a lamp or a bench stands out from the surface that most cells show
+    if clean.any() and (indoors or sign < 0):  # a lamp, a bench or the sea stands out from the nearest surface
         soft = cv2.GaussianBlur(forecast.colour, (0, 0), 1)
-        apart = np.linalg.norm(soft - np.median(soft[clean], 0), axis=2)
-        clean &= apart < STANDS_OUT * np.median(apart[clean]) + SAME_COLOUR
+        nearest = clean & (heights >= np.median(np.broadcast_to(heights, clean.shape)[clean]))
+        apart = np.linalg.norm(soft - np.median(soft[nearest], 0), axis=2)
+        clean &= apart < STANDS_OUT * np.median(apart[nearest]) + SAME_COLOUR / forecast.dimness
     return half & ~dilate(forecast.known & ~clean, 1)
 
 

@@ -1,6 +1,7 @@
 """What the networks expect of the whole sphere: its colours, and which parts are open sky or ground."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -23,6 +24,7 @@ GLOW_REACH = 14  # cells outside the photo over which its brighter sky falls bac
 DARKER_SIDE = 2  # a percentile; any higher and a vignette is darker than the sky round it, and shows the frame
 OPEN_ROW = 0.85  # of the sky's breadth; a row with less may show only the glare
 FAR_SIDE = 0.25  # how much darker the horizon is opposite the sun
+DAYLIT, DIMMEST = 140, 3  # the level that a quarter of a well-lit photo passes, and a factor
 GLARE, SMOOTHLY = 40, 4.3  # by which a sunny sky outshines its darker side: in colour levels, and in its roughness
 
 
@@ -39,6 +41,11 @@ class Forecast:
     ground: np.ndarray
     ceiling: np.ndarray
     sky_colour: np.ndarray | None  # smooth, and all round; only if the photo has the sun's glare, which must not recur
+
+    @cached_property
+    def dimness(self) -> float:
+        """By how much differences of colour are to be raised: at dusk, sea and sand are only a few levels apart."""
+        return float(np.clip(DAYLIT / (np.percentile(self.colour[self.known].max(1), 75) + 1), 1, DIMMEST))
 
 
 def is_leaf_coloured(colour: np.ndarray) -> np.ndarray:

@@ -20,6 +20,7 @@ WIDEST_FOOT = 45  # a wider one passes for a low building, and its repair would 
 STEEP = 0.5  # of its width; what rises less is a hill or a roof
 RIVAL = 0.25  # of the largest landmark's area
 WIDEST_GLARE = 0.45  # of the photo
+GLITTER_SPREAD = 0.2  # of the sun's width, to either side
 MOST_LANDMARKS = 2  # more are a city, which may go on
 
 
@@ -74,8 +75,11 @@ def _hanging(sky: np.ndarray) -> np.ndarray:
 def _under_the_sun(subjects: np.ndarray, bright: np.ndarray, sky: np.ndarray) -> np.ndarray:
     """Glitter, flare and shadows run from a low sun straight toward the camera."""
     glare = parts_holding(subjects, subjects & bright & (sky > OPEN_SKY))
-    is_low = (glare & (sky < 1 - OPEN_SKY)).any() and glare.any(0).mean() < WIDEST_GLARE
-    return np.logical_or.accumulate(glare, 0) & is_low
+    width = glare.any(0).mean()
+    if not (glare & (sky < 1 - OPEN_SKY)).any() or width >= WIDEST_GLARE:
+        return np.zeros_like(glare)
+    below, spread = np.logical_or.accumulate(glare, 0), min(GLITTER_SPREAD * width, (WIDEST_GLARE - width) / 2)
+    return below | dilate(below, round(spread * glare.shape[1])) & (sky < OPEN_SKY)
 
 
 def standing_in(rgb: np.ndarray) -> np.ndarray:

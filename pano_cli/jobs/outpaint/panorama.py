@@ -113,7 +113,7 @@ def _surroundings(photos: list[Photo], model: Model | None, sphere: Equirect, se
     band.build(rng)
     caps = [build_cap(forecast, band, layout, sign, rng) for sign in (1, -1)]
     rgb = render(plates, layout, band, caps, min(sphere.width, WIDEST_PAINTED))
-    meet_the_sky(rgb, taller, forecast)
+    meet_the_sky(rgb, taller, band)
     rgb = resize(rgb, sphere.width, sphere.height)
     panorama = np.ascontiguousarray((rgb if rgb.dtype == dtype else quantise(rgb, dtype))[..., :channels])
     if any(tall is not photo for tall, photo in zip(taller, photos, strict=True)):  # a plate lacks a lone tower's top

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from pano_cli.jobs.outpaint import outline
-from pano_cli.jobs.outpaint.band import Band
+from pano_cli.jobs.outpaint.band import SKY_SHARE, Band
 from pano_cli.jobs.outpaint.caps import Cap
 from pano_cli.jobs.outpaint.collar import reflect_outward
-from pano_cli.jobs.outpaint.forecast import GRID, SURE_SKY, Forecast
+from pano_cli.jobs.outpaint.forecast import GRID, PITCHES
 from pano_cli.jobs.outpaint.layout import Layout
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
 from pano_cli.jobs.outpaint.piece import Piece
@@ -27,6 +27,7 @@ SHARPENING = (1, 1.6), (0.6, 1.5)  # from one stretch to the other, and the amou
 MOST_GRAIN = 1.2
 FINEST_PATTERN = 30  # pixels a cell
 SKYLINE_STEP = 0.25  # of full scale: where the photo is this much darker, it shows a hill and no sky
+LOW_SKY, BANDS_REACH = 15, 40  # degrees, and half-cells
 MEETING = 10  # half-cells over which a step at the frame fades
 
 
@@ -121,11 +122,11 @@ def _times(canvas: np.ndarray, gains: np.ndarray) -> np.ndarray:
     return canvas
 
 
-def meet_the_sky(panorama: np.ndarray, photos: Sequence[Photo], forecast: Forecast) -> None:
+def meet_the_sky(panorama: np.ndarray, photos: Sequence[Photo], band: Band) -> None:
     """In place. In a smooth sky the least step would show the frame, as would a sun that the frame cuts."""
-    chart = GRID.scaled(2)
+    chart, forecast = GRID.scaled(2), band.forecast
     pixels, known = lay_out(photos, chart)
-    edge = known & dilate(~known, 1) & (_enlarged(smooth_fill(forecast.sky, forecast.known), 2) > SURE_SKY)
+    edge = known & dilate(~known, 1) & (_enlarged(smooth_fill(forecast.sky, forecast.known), 2) > 0.5)
     if not edge.any():
         return
     step = with_colour(pixels).astype(np.float32) - resize(panorama, chart.width, chart.height)
@@ -135,7 +136,11 @@ def meet_the_sky(panorama: np.ndarray, photos: Sequence[Photo], forecast: Foreca
         apart = distance_to(edge)[..., None]
         far = cv2.GaussianBlur(near * (apart < 3 * MEETING), (0, 0), MEETING / 2)
         tone = (far + (near - far) * np.exp(-apart / 3)) * np.exp(-((apart / MEETING) ** 2))
-        _add_coarse(tone, panorama)
+        if forecast.sky_colour is not None:  # which lacks the level bands of a sunset, so they are carried on
+            low = np.exp(-((chart.bearings()[1][..., None] / LOW_SKY) ** 2))
+            tone += (near * np.exp(-((apart / BANDS_REACH) ** 2)) - tone) * low
+        sky = _enlarged(np.where(band.filled, band.maps[..., SKY_SHARE], PITCHES > 0).astype(np.float32), 2)
+        _add_coarse(tone * (4 * sky - 1).clip(0, 1)[..., None], panorama)
 
 
 def render(photos: Sequence[Photo], layout: Layout, band: Band, caps: Sequence[Cap], width: int) -> np.ndarray:

@@ -23,6 +23,7 @@ LEAST_CELLS = 120
 DETAIL = 3  # cells
 LEAST_EXPLAINED, LEAST_LEAD = 0.46, 0.08  # of the ground's variance: by its lanes, and beyond those of other bearings
 OTHER_BEARING, OUT_OF_FRAME = 12, 10  # degrees: to those, and from the frame's side to where a road may vanish
+CROSSING = np.arange(60, 121, 10)  # bearings of a shore that crosses the view
 LEAST_CONTRAST = 4  # colour levels
 LEAST_RAILS, RAIL_SHARE, RAIL_TOLERANCE = 2, 0.6, math.radians(1)  # radians of line, and their share of all
 INSET = 0.03  # of the frame
@@ -61,12 +62,16 @@ def _by_colour(forecast: Forecast, cells: np.ndarray, camera: Perspective) -> fl
     colours = np.hstack([part / np.sqrt(2 * (part**2).sum() + 1) for part in (broad, detail)])
     reach = round(camera.fov / 2) + OUT_OF_FRAME + OTHER_BEARING
     bearings = camera.aim.yaw + np.arange(-reach, reach + 1)
-    by_lane = (_by_lane(colours, RAYS[:, cells], Aim(bearing).matrix) for bearing in bearings)
-    explained = np.array([(means**2).sum(1) @ counts for means, counts in by_lane])
+
+    def explained_along(bearings: np.ndarray) -> np.ndarray:
+        by_lane = (_by_lane(colours, RAYS[:, cells], Aim(bearing).matrix) for bearing in bearings)
+        return np.array([(means**2).sum(1) @ counts for means, counts in by_lane])
+
+    explained, crossing = explained_along(bearings), explained_along(camera.aim.yaw + CROSSING).max()
     inner = slice(OTHER_BEARING, -OTHER_BEARING)
     leads = explained[inner] - (explained[: -2 * OTHER_BEARING] + explained[2 * OTHER_BEARING :]) / 2
     best = int(np.argmax(explained[inner] + leads))
-    is_clear = explained[inner][best] > LEAST_EXPLAINED and leads[best] > LEAST_LEAD
+    is_clear = explained[inner][best] > max(LEAST_EXPLAINED, crossing) and leads[best] > LEAST_LEAD
     return float(bearings[inner][best]) if is_clear and broad.std() > LEAST_CONTRAST else None
 
 

@@ -73,6 +73,10 @@ class Walls(Band):
             usable = self.seen & dilate(np.broadcast_to(self.walls == wall, self.seen.shape).copy(), 1)
             yield Offer(moves, scales, usable, BLUR_COST * np.log(SHARPEST / scales).clip(0))
 
+    def _stretched(self, columns: np.ndarray, move: np.ndarray, usable: np.ndarray) -> np.ndarray:
+        """The box has already put every wall's foot in line."""
+        return RAYS[:, :, columns]
+
     def _goes_on(self, wall: int) -> bool:
         """A street's side copies only itself, if the photo shows enough of it: the street's far end is no wall."""
         tall = self._shown(wall) & (self.forecast.sky[OVERHEAD_ROW] < 0.5)
