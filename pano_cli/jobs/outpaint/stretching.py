@@ -20,7 +20,7 @@ def meet_skyline(
     """The rays to read a piece along. The maps are of its box: the shares of sky, and where each is known."""
     logs = np.log((_skyline(own_sky, own > 0.5) + LOWEST) / (_skyline(laid_sky, laid) + LOWEST))
     joins = [half[np.isfinite(logs[half])] for half in _halves(rays)]
-    stretch = _eased([(join, np.median(logs[join])) for join in joins if len(join)], len(logs))
+    stretch = _eased([(join, float(np.median(logs[join]))) for join in joins if len(join)], len(logs))
     land = rays[1].clip(0, np.hypot(rays[0], rays[2]) * HIGHEST / stretch)  # the sky over it is only lifted
     return np.stack([rays[0], rays[1] + land * (stretch - 1), rays[2]]).astype(np.float32)
 
