@@ -10,6 +10,7 @@ from judging import check_fill
 from pictures import PANO, camera, degrees_between, directions, files, load, noise, panorama, ray, real, save
 from skimage import data
 
+from pano_cli.jobs.find import rig
 from pano_cli.jobs.find.classes import CEILING, GROUND, SKY, SUBJECT, UPRIGHT
 from pano_cli.jobs.find.removal import _body, _wanted
 from pano_cli.jobs.find.scene import classify
@@ -50,11 +51,11 @@ def with_tripod(floor, size):
 
 @pytest.mark.parametrize(("scene", "size"), [("sunrise", 40), ("sunrise", 80), ("courtyard", 55)])
 def test_the_rig_is_masked_closely_and_filled(pano, scene, size):
-    rigged, rig = with_tripod(truth := real(scene), size)
+    rigged, tripod = with_tripod(truth := real(scene), size)
     save("in.png", rigged)
     assert pano("mask in.png --nadir auto --json").records[0]["rig"]
     mask, areas = load("in_mask.png") > 0, np.hypot(*directions(1024)[..., ::2].transpose(2, 0, 1))
-    assert mask[rig].all() and areas[mask].sum() < 0.6 * areas[np.flatnonzero(rig.any(1))[0] :].sum()
+    assert mask[tripod].all() and areas[mask].sum() < 0.6 * areas[np.flatnonzero(tripod.any(1))[0] :].sum()
     pano("inpaint in.png --nadir auto -o auto.png")
     pano("inpaint in.png --mask in_mask.png -o masked.png")
     assert np.array_equal(load("auto.png"), load("masked.png"))
@@ -68,6 +69,18 @@ def test_a_clean_nadir_is_left_alone(pano, scene):
     pano("mask in.png --nadir auto")
     assert np.array_equal(load("out.png"), real(scene)) and load("in_mask.png").shape == (512, 1024)
     assert not load("in_mask.png").any()
+
+
+def test_what_only_the_close_view_suspects_far_out_is_no_part_of_the_rig(monkeypatch):
+    def belief(image, chart, view, model):
+        """A head that both views see, and a leg to 45° from the nadir that only the close one does."""
+        rays = np.moveaxis(rig.GRID.grid(), 0, 2)
+        off, on_leg = degrees_between(rays, ray(0, -90)), np.abs(rays[..., 0]) < 0.03
+        return np.float32((off < 10) | on_leg & (off < 45) & (view.fov < 100))
+
+    monkeypatch.setattr(rig, "_belief", belief)
+    mask = rig.find_rig(panorama(720), Equirect.whole(720), None)
+    assert mask[300:, 360].all() and not mask[:280].any()
 
 
 def test_mask_writes_what_was_asked_and_is_no_input_later(pano):

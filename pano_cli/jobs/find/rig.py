@@ -37,7 +37,8 @@ def find_rig(image: np.ndarray, chart: Equirect, model: Model) -> np.ndarray:
     mask = np.zeros(image.shape[:2], np.uint8)
     if np.count_nonzero(sure) * pixel**2 >= LEAST_AREA:
         fills_close_view = large.any() and close[large].mean() < SURE
-        likely = (close > LIKELY) | large | ((wide > LIKELY) & ((off_centre > CLOSE_REACH) | fills_close_view))
+        likely = (np.where(off_centre > CLOSE_REACH, wide, close) > LIKELY) | large
+        likely |= (wide > LIKELY) & fills_close_view
         linked = parts_holding(distance_to(likely) < LINK / 2 / pixel, sure)
         rig = without_gaps(distance_to(likely & linked) < MARGIN / pixel)
         reproject(cv2.GaussianBlur(rig * np.uint8(255), (0, 0), 1), GRID, chart, "linear", mask, antialias=False)

@@ -17,6 +17,7 @@ PENUMBRA, CONTACT_DARKNESS, CAST_DARKNESS = 0.92, 0.8, 0.62  # of the floor's br
 LARGEST_CAST, SHOE = 1.5, 0.05  # in areas of the body
 FURTHEST_CAST = 0.45  # of the view
 ON_THE_GROUND, LIT_AROUND = 0.8, 0.7  # shares of a shadow, and of what is beside it
+PENUMBRA_REACH = 3  # pixels
 WIDEST_VIEW, CLASSIFIED_SIDE = 150, 256  # degrees, and pixels
 
 
@@ -49,7 +50,8 @@ def shadow_of(
         is_cast = (
             ends and ground[part].mean() > ON_THE_GROUND and np.mean(light[beside] > CONTACT_DARKNESS) > LIT_AROUND
         )
-        if is_cast or part.sum() < SHOE * body.sum():
+        if is_cast:
+            shadow |= part | dilate(part, PENUMBRA_REACH) & ground & (light < PENUMBRA)
+        elif part.sum() < SHOE * body.sum():
             shadow |= part
-    shadow &= parts_holding(dilate(shadow, touch), feet)
-    return shadow | dilate(shadow, touch) & ground & (light < PENUMBRA), floor
+    return shadow & parts_holding(dilate(shadow, touch), feet), floor

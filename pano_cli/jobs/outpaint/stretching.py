@@ -1,5 +1,7 @@
 """Stretching a piece up or down, so that its skyline and its shores meet its neighbours'."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pano_cli.jobs.outpaint.forecast import PITCHES
@@ -20,7 +22,7 @@ def meet_skyline(
     """The rays to read a piece along. The maps are of its box: the shares of sky, and where each is known."""
     logs = np.log((_skyline(own_sky, own > 0.5) + LOWEST) / (_skyline(laid_sky, laid) + LOWEST))
     joins = [half[np.isfinite(logs[half])] for half in _halves(rays)]
-    stretch = _eased([(join, float(np.median(logs[join]))) for join in joins if len(join)], len(logs))
+    stretch = _eased([(join, np.median(logs[join])) for join in joins if len(join)], len(logs))
     land = rays[1].clip(0, np.hypot(rays[0], rays[2]) * HIGHEST / stretch)  # the sky over it is only lifted
     return np.stack([rays[0], rays[1] + land * (stretch - 1), rays[2]]).astype(np.float32)
 
@@ -52,7 +54,7 @@ def _halves(rays: np.ndarray) -> list[np.ndarray]:
     return np.array_split(np.arange(rays.shape[2]), 2)
 
 
-def _eased(joins: list[tuple[np.ndarray, float]], width: int) -> np.ndarray:
+def _eased(joins: Sequence[tuple[np.ndarray, float]], width: int) -> np.ndarray:
     """Each column's stretch, from the columns of each join and the log of the stretch there."""
     logs = np.zeros(width)
     for columns, log in joins:
