@@ -18,7 +18,9 @@ from pictures import (
     tags,
 )
 
+from pano_cli.jobs.inpaint.lines import find_lines
 from pano_cli.jobs.inpaint.specks import thin_parts
+from pano_cli.pixels.filters import smooth_fill
 
 RAYS = directions(3072)
 
@@ -206,3 +208,13 @@ def test_outpaint_fills_a_small_gap_as_inpaint_does(pano):
     pano("inpaint in.png -o a.png")
     pano("outpaint in.png -o b.png")
     assert np.array_equal(load("a.png")[..., :3], load("b.png")) and error(load("b.png")[hole], truth[hole]) < 25
+
+
+@pytest.mark.parametrize(("top", "goes_on"), [(0, True), (130, False)], ids=["long", "short"])
+def test_a_long_edge_goes_on_though_a_joint_crosses_it_at_the_rim(top, goes_on):
+    y, x = np.indices((320, 240))
+    floor = np.where(((x > 120) & (y >= top))[..., None], (200, 205, 210), (195, 150, 120))
+    floor[174:182] -= 20
+    hole = (np.abs(x - 120) < 50) & (y >= 180)
+    lines = find_lines(smooth_fill(np.float32(floor), ~hole).astype(np.uint8), hole, np.full(2, np.nan))
+    assert any(line.direction[1] > 0.99 and abs(line.start[0] - 120) < 2 for line in lines) == goes_on

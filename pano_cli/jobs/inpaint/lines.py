@@ -13,7 +13,8 @@ from pano_cli.pixels.segments import normal, sample
 COARSE = 3  # the zoom of a second search, for soft joints and for borders between textures
 PAIR_REACH, LONE_REACH = 2.0, 1.3  # how far an edge may be carried, in lengths of its evidence
 SHORTEST_LONE = 28  # pixels: an edge that is seen on one side only needs more evidence
-THROUGH_DOUBT, LONE_DOUBT = 2.5, 0.85  # of an arm; beyond these, a line is wrong more often than right
+THROUGH_DOUBT = 2.5  # of an arm; beyond this, a line is wrong more often than right
+LONE_DOUBTS = (60, 120), (0.85, 1.3)  # the same for a lone one, by its length: a long edge is no chance run
 BENDS = (30, 70), (3, 1.3)  # gaps, and the pixels by which two arms may then stray from the line through both
 PAIR_LIKENESS, FAINT_LIKENESS = 0.3, 0.7  # correlations between cross-sections: of two arms, and of one and a trace
 SAME_COLOUR = 0.25  # as a share of its brightness
@@ -74,7 +75,7 @@ def _lines_in(surroundings: Surroundings, pole: np.ndarray, is_coarse: bool) -> 
     for arm in (arm for arm in unpaired if arm.length >= SHORTEST_LONE and not _may_be_upright(arm, pole)):
         if arm.doubt < THROUGH_DOUBT and (line := _emerging(arm, surroundings)):
             through.append(line)
-        elif arm.doubt < LONE_DOUBT and not is_coarse:
+        elif arm.doubt < np.interp(arm.length, *LONE_DOUBTS) and not is_coarse:
             end = arm.rim + arm.inward * min(arm.depth, LONE_REACH * arm.evidence)
             lone.append(Line(arm.rim, end, np.stack([arm.section] * 2), abs(arm.step), fades=True))
             lengths.append(arm.length)
