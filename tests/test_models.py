@@ -29,7 +29,7 @@ def test_shipped_models_are_small_and_fit_cuda(task):
 def test_shipped_models_were_trained_from_the_shipped_recipes(task):
     facts, recipe = runtime.load_model(task).facts, json.loads(json.dumps(asdict(load_recipe(task))))
     used = json.loads(facts["pano.recipe"])
-    assert used.pop("task") == task
+    assert used.pop("task") == task and int(facts["pano.steps"]) == recipe["schedule"]["steps"]
     assert all(recipe[table] | values == recipe[table] for table, values in used.items())
 
 
