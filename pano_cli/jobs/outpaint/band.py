@@ -67,6 +67,7 @@ class Band:
         seen = forecast.known.sum(1) * np.cos(np.radians(PITCHES[:, 0]) * LOW_FIRST) ** 2
         self.row, self.row_weights = int(np.argmax(seen)), (seen / seen.max())[:, None] ** 1.5
         self.has_pole = bool(forecast.known[:POLAR].any() or forecast.known[-POLAR:].any())
+        self.may_stretch = not self.has_pole
         # Copies of a telephoto view at its own size would be a thin line round an empty sphere.
         self.zoom = min(forecast.known.any(1).sum() / LEAST_HEIGHT, 1)
 
@@ -132,7 +133,7 @@ class Band:
 
     def _lay(self, box: Box, move: np.ndarray, scale: float, usable: np.ndarray) -> None:
         columns = _columns(box)
-        rays = RAYS[:, :, columns] if self.has_pole else self._stretched(columns, move, usable)
+        rays = self._stretched(columns, move, usable) if self.may_stretch else RAYS[:, :, columns]
         sources = sources_of(rotate(move, rays))
         sources[..., 0] -= GRID.width * np.rint((sources[..., 0] - sources[self.row, box.width // 2, 0]) / GRID.width)
         old, new, filled = self.maps[:, columns], read(self.source, sources), self.filled[:, columns]
@@ -154,7 +155,7 @@ class Band:
             correction += BROAD_SHARE * inward * blur_where(remaining, taken, BROAD)
         if self.forecast.sky_colour is not None:  # a copy's sky is replaced down to the skyline, and its glare with it
             wanted = self.forecast.sky_colour[:, columns] - new[..., COLOUR]
-            share = np.clip(4 * new[..., SKY_SHARE] - 1, 0, 1) * (PITCHES > -1)
+            share = toned_as_sky(new[..., SKY_SHARE]) * (PITCHES > -1)
             correction += (wanted - correction) * share[..., None]
         correction *= np.interp(np.abs(PITCHES), TONED_UP_TO, (1, 0)).astype(np.float32)[..., None]
         # Over the gap a piece is opaque to its very edge, and the next fades in over it.
@@ -175,6 +176,11 @@ def divided(start: int, length: int, widest: int, beyond: int = 0) -> Iterator[t
     """Equal spans, which share out any cells `beyond` the end."""
     ends = np.linspace(start, start + length + beyond, math.ceil(length / widest) + 1)
     return pairwise(ends.round().astype(int).tolist())
+
+
+def toned_as_sky(share: np.ndarray) -> np.ndarray:
+    """How much of a change to the sky a cell takes: all of it if half is sky, so that it reaches the skyline."""
+    return np.clip(4 * share - 1, 0, 1)
 
 
 def _mostly(ring: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from pano_cli.jobs.outpaint import outline
-from pano_cli.jobs.outpaint.band import SKY_SHARE, Band
+from pano_cli.jobs.outpaint.band import SKY_SHARE, Band, toned_as_sky
 from pano_cli.jobs.outpaint.caps import Cap
 from pano_cli.jobs.outpaint.collar import reflect_outward
 from pano_cli.jobs.outpaint.forecast import GRID, PITCHES
@@ -140,7 +140,7 @@ def meet_the_sky(panorama: np.ndarray, photos: Sequence[Photo], band: Band) -> N
             low = np.exp(-((chart.bearings()[1][..., None] / LOW_SKY) ** 2))
             tone += (near * np.exp(-((apart / BANDS_REACH) ** 2)) - tone) * low
         sky = _enlarged(np.where(band.filled, band.maps[..., SKY_SHARE], PITCHES > 0).astype(np.float32), 2)
-        _add_coarse(tone * (4 * sky - 1).clip(0, 1)[..., None], panorama)
+        _add_coarse(tone * toned_as_sky(sky)[..., None], panorama)
 
 
 def render(photos: Sequence[Photo], layout: Layout, band: Band, caps: Sequence[Cap], width: int) -> np.ndarray:

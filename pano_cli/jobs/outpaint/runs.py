@@ -61,10 +61,10 @@ def _by_colour(forecast: Forecast, cells: np.ndarray, camera: Perspective) -> fl
     detail = (forecast.colour - blur_where(forecast.colour, cells, DETAIL))[cells]
     colours = np.hstack([part / np.sqrt(2 * (part**2).sum() + 1) for part in (broad, detail)])
     reach = round(camera.fov / 2) + OUT_OF_FRAME + OTHER_BEARING
-    bearings = camera.aim.yaw + np.arange(-reach, reach + 1)
+    rays, bearings = RAYS[:, cells], camera.aim.yaw + np.arange(-reach, reach + 1)
 
     def explained_along(bearings: np.ndarray) -> np.ndarray:
-        by_lane = (_by_lane(colours, RAYS[:, cells], Aim(bearing).matrix) for bearing in bearings)
+        by_lane = (_by_lane(colours, rays, Aim(bearing).matrix) for bearing in bearings)
         return np.array([(means**2).sum(1) @ counts for means, counts in by_lane])
 
     explained, crossing = explained_along(bearings), explained_along(camera.aim.yaw + CROSSING).max()

@@ -31,6 +31,7 @@ class Walls(Band):
         super().__init__(forecast, is_built=True)
         self.room, self.walls = room, room.walls_at(YAWS)[0]
         self.zone = room.zone
+        self.may_stretch = False  # the box has already put every wall's foot in line
         self.leaves = (forecast.contrast > LEAFY) & is_leaf_coloured(forecast.colour) & room.is_street
         self.row = int(np.argmax(self.row_weights[:, 0] * self.zone.mean(1)))
         self.row_weights = self.zone * (0.3 + self.row_weights)
@@ -72,10 +73,6 @@ class Walls(Band):
             moves = (self.room.axes(wall) @ slides @ axes.T).astype(np.float32)
             usable = self.seen & dilate(np.broadcast_to(self.walls == wall, self.seen.shape).copy(), 1)
             yield Offer(moves, scales, usable, BLUR_COST * np.log(SHARPEST / scales).clip(0))
-
-    def _stretched(self, columns: np.ndarray, move: np.ndarray, usable: np.ndarray) -> np.ndarray:
-        """The box has already put every wall's foot in line."""
-        return RAYS[:, :, columns]
 
     def _goes_on(self, wall: int) -> bool:
         """A street's side copies only itself, if the photo shows enough of it: the street's far end is no wall."""
