@@ -63,6 +63,16 @@ def test_a_rail_runs_through_a_figure_and_a_door_frame_ends_on_it(pano):
         assert np.percentile(np.abs(result[plain].astype(int) - truth[plain]), 99) < 25
 
 
+def test_a_faint_edge_is_not_drawn_across_the_end_of_a_handrail(pano):
+    x, y = on_plane(ray(0, -90), ray(20, 0))
+    floor = np.where(x[..., None] < -0.12, (125, 125, 115), (145, 145, 130))
+    rail = np.minimum(((0.07 - np.abs(y)) / 0.02).clip(0, 1), x < 0)[..., None]
+    truth = photographed(floor + rail * ((35, 25, 40) - floor))
+    hole = degrees_between(RAYS, ray(0, -90)) < 9
+    result = repaired(pano, truth, hole)
+    assert result[hole & (np.abs(y) < 0.03) & (np.abs(x + 0.12) < 0.01)].mean() < 70
+
+
 def test_the_corner_of_a_kerb_and_the_ground_on_either_side_keep_their_own_colour_and_texture(pano):
     x, y = on_plane(ray(0, -90), ray(20, 0))
     lawn, inward = (70, 130, 40) + 14 * noise(np.dstack([x, y, 0 * x]), 250)[..., None], np.minimum(x, y) + 0.06

@@ -1,6 +1,7 @@
 """Filling a flat view: the generator settles structure at low resolution, and real patches bring it up to full."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -14,7 +15,7 @@ from pano_cli.jobs.inpaint.pasting import paste_guide, paste_patches
 from pano_cli.jobs.inpaint.patches import SIZE, Field, any_in_patch
 from pano_cli.jobs.inpaint.quilt import quilt
 from pano_cli.jobs.inpaint.repeats import draw_repeats
-from pano_cli.jobs.inpaint.structure import lines_in, made_by
+from pano_cli.jobs.inpaint.structure import Structure, lines_in, made_by
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.channels import to_rgb8
 from pano_cli.pixels.filters import distance_to, pool
@@ -38,18 +39,10 @@ def fill(cut: Cutting, wanted: np.ndarray, model: Model | None, generator_only: 
     if not wanted.any():
         return
     thickness = 2 * float(distance_to(~pool(wanted, step := 1 + len(wanted) // 1024)).max()) * step
-    halvings = max(round(math.log2(thickness / THICKNESS)), math.ceil(math.log(wanted.size / GENERATOR_PIXELS, 4)))
-    levels = [Level(1, to_rgb8(cut.small), cut.unknown, wanted, np.zeros(wanted.shape, np.uint8))]
-    foreign, model = (model, None) if model and model.foreign else (None, model)
-    structure = made_by(foreign, levels[0]) if foreign else None
-    if not foreign and (not generator_only or (model and model.takes_lines)):
-        structure = lines_in(levels[0], thickness, _pole_in(cut.unknown, cut.small_view))
-    if structure:
-        structure.draw_into(levels[0])
-    for _ in range(min(halvings, MOST_HALVINGS - int(math.log2(cut.zoom)))):
-        levels.append(levels[-1].halved())
-    top = levels[-1]
-    guide = guide_of(levels[0], top, model, plain=generator_only)
+    levels, structure, guide = _judged(cut, wanted, thickness, model, generator_only)
+    if structure and not guide.repeats and (hidden := structure.overruled_by(guide.colour, levels[-1])):
+        levels, structure, guide = _judged(cut, wanted, thickness, model, generator_only, hidden)
+    top, foreign = levels[-1], model and model.foreign
     paste_guide(cut, guide, top)
     # An exact repeat has the lines, and all else too.
     ends = structure.ends if structure and not guide.repeats else None
@@ -64,6 +57,23 @@ def fill(cut: Cutting, wanted: np.ndarray, model: Model | None, generator_only: 
         paste_patches(cut, field, level, draft, guide, top.zoom)
     if structure and (foreign or not generator_only):
         structure.impose(cut)
+
+
+def _judged(
+    cut: Cutting, wanted: np.ndarray, thickness: float, model: Model | None, plain: bool, hidden: Sequence[int] = ()
+) -> tuple[list[Level], Structure | None, Guide]:
+    """The view down to the generator's size, what the hole must show, and the generator's guess at the rest."""
+    halvings = max(round(math.log2(thickness / THICKNESS)), math.ceil(math.log(wanted.size / GENERATOR_PIXELS, 4)))
+    levels = [Level(1, to_rgb8(cut.small), cut.unknown, wanted, np.zeros(wanted.shape, np.uint8))]
+    foreign, model = (model, None) if model and model.foreign else (None, model)
+    structure = made_by(foreign, levels[0]) if foreign else None
+    if not foreign and (not plain or (model and model.takes_lines)):
+        structure = lines_in(levels[0], thickness, _pole_in(cut.unknown, cut.small_view), hidden)
+    if structure:
+        structure.draw_into(levels[0])
+    for _ in range(min(halvings, MOST_HALVINGS - int(math.log2(cut.zoom)))):
+        levels.append(levels[-1].halved())
+    return levels, structure, guide_of(levels[0], levels[-1], model, plain)
 
 
 def _pole_in(missing: np.ndarray, chart: Chart) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A smooth drawing of the lines in a hole. It steers the fill, which is then held to it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -43,10 +44,10 @@ class Sketch:
         return change
 
 
-def sketch_of(rgb: np.ndarray, missing: np.ndarray, pole: np.ndarray) -> Sketch | None:
-    """None if no line enters the hole."""
+def sketch_of(rgb: np.ndarray, missing: np.ndarray, pole: np.ndarray, hidden: Sequence[int] = ()) -> Sketch | None:
+    """None if no line enters the hole. `hidden` numbers those to leave out."""
     rgb = quantise(smooth_fill(rgb.astype(np.float32), ~missing), rgb.dtype)
-    lines = find_lines(rgb, missing, pole)
+    lines = [line for number, line in enumerate(find_lines(rgb, missing, pole)) if number not in hidden]
     return _drawn(lines, rgb, missing) if lines else None
 
 

@@ -1,7 +1,7 @@
 """What a hole must show, settled before its patches are chosen: its lines, or all that LaMa or MI-GAN made of it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -9,16 +9,19 @@ import numpy as np
 
 from pano_cli.jobs.inpaint.cutting import Cutting
 from pano_cli.jobs.inpaint.levels import Level, at_depth
+from pano_cli.jobs.inpaint.lines import Line
 from pano_cli.jobs.inpaint.sketch import sketch_of
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.channels import byte_step, quantise
 from pano_cli.pixels.filters import add_enlarged, pool
+from pano_cli.pixels.segments import sample
 from pano_cli.runtime import Model
 from pano_cli.sphere.resample import coverage, resize
 
 THINNEST = 14  # pixels; across a thinner hole the generator sees the lines for itself
 MARGIN, MARGIN_SHARE = 110, 0.3  # in which lines are sought: pixels, or of the hole's thickness if that is more
 MOST_PIXELS = 700_000
+OVERRULED_LEVELS, OVERRULED_STEPS, OVERRULED_SHARE = 24, 2, 0.3  # how far a guess strays, and on how much of a line
 
 
 @dataclass
@@ -30,6 +33,7 @@ class Structure:
     hold: np.ndarray  # from 0 to 1
     correction: Callable[[np.ndarray], np.ndarray]  # what a fill needs added
     ends: np.ndarray | None = None  # of its lines, in the view: [line, start and end, x and y]
+    lines: Sequence[Line] = ()
 
     def draw_into(self, level: Level) -> None:
         colour, level.hold[self.area.slices] = (
@@ -37,6 +41,16 @@ class Structure:
             for maps in (self.colour, 255 * self.hold)
         )
         cv2.copyTo(colour, level.missing[self.area.slices].view(np.uint8), level.rgb[self.area.slices])
+
+    def overruled_by(self, guess: np.ndarray, level: Level) -> list[int]:
+        """The lines that the generator paints over, though it was shown them: something bolder stands in front."""
+        if self.ends is None:
+            return []
+        points = np.linspace(self.ends[:, 0], self.ends[:, 1], 20, axis=1) / level.zoom - 0.5
+        strays = np.abs(sample(cv2.blur(guess - level.rgb, (3, 3)), points)).max(2)
+        strays = np.quantile(strays, 1 - OVERRULED_SHARE, 1)
+        limits = (np.inf if line.fades else max(OVERRULED_LEVELS, OVERRULED_STEPS * line.step) for line in self.lines)
+        return np.flatnonzero(strays > [*limits]).tolist()
 
     def impose(self, cut: Cutting) -> None:
         """Patches are placed to within a few pixels, which a line would show as kinks."""
@@ -46,17 +60,17 @@ class Structure:
         add_enlarged(part, at_depth(self.correction(small), part), cut.unknown_in(area))
 
 
-def lines_in(level: Level, thickness: float, pole: np.ndarray) -> Structure | None:
+def lines_in(level: Level, thickness: float, pole: np.ndarray, hidden: Sequence[int]) -> Structure | None:
     if thickness < THINNEST:
         return None
     area = Box.around(level.wanted).grown(round(max(MARGIN, MARGIN_SHARE * thickness)), *level.size)
     missing = pool(level.missing[area.slices], zoom := math.ceil(math.sqrt(area.width * area.height / MOST_PIXELS)))
     rgb = resize(level.rgb[area.slices], *missing.shape[::-1])
-    sketch = sketch_of(rgb, missing, (pole - (area.left, area.top)) / zoom)
+    sketch = sketch_of(rgb, missing, (pole - (area.left, area.top)) / zoom, hidden)
     if not sketch:
         return None
     ends = (np.array([(line.start, line.end) for line in sketch.lines]) + 0.5) * zoom + (area.left, area.top)
-    return Structure(area, sketch.colour, sketch.hold, sketch.correction, ends)
+    return Structure(area, sketch.colour, sketch.hold, sketch.correction, ends, sketch.lines)
 
 
 def made_by(model: Model, level: Level) -> Structure:
