@@ -10,7 +10,7 @@ from judging import check_fill
 from pictures import PANO, camera, degrees_between, directions, files, load, noise, panorama, ray, real, save
 from skimage import data
 
-from pano_cli.jobs.find import rig
+from pano_cli.jobs.find import objects, rig
 from pano_cli.jobs.find.classes import CEILING, GROUND, SKY, SUBJECT, UPRIGHT
 from pano_cli.jobs.find.removal import _body, _wanted
 from pano_cli.jobs.find.scene import classify
@@ -69,6 +69,33 @@ def test_a_clean_nadir_is_left_alone(pano, scene):
     pano("mask in.png --nadir auto")
     assert np.array_equal(load("out.png"), real(scene)) and load("in_mask.png").shape == (512, 1024)
     assert not load("in_mask.png").any()
+
+
+@pytest.mark.parametrize("scene", ["sunrise", "courtyard"])
+def test_a_chair_beside_the_rig_is_left_alone(pano, scene):
+    flat = np.zeros((400, 400, 4), np.uint8)
+    for side in (-1, 1):
+        cv2.line(flat, (200 + 32 * side, 262), (200 + 48 * side, 320), (150, 150, 155, 255), 5)
+    cv2.rectangle(flat, (160, 295), (240, 365), (165, 160, 170, 255), -1)
+    cv2.ellipse(flat, (200, 310), (62, 24), 0, 190, 350, (200, 195, 205, 255), 10)
+    furnished, chair = laid_on(real(scene), flat, 80, 0, -90)
+    rigged, tripod = with_tripod(furnished, 30)
+    save("in.png", rigged)
+    pano("mask in.png --nadir auto")
+    mask = load("in_mask.png") > 0
+    assert mask[tripod].all() and mask[chair].mean() < 0.05
+
+
+def test_a_hand_that_fills_the_view_below_is_masked_whole(pano):
+    flat = np.zeros((400, 400, 4), np.uint8)
+    for start, end, width, light in (((90, 170), (290, 140), 95, 1), ((290, 150), (200, 245), 85, 0.85)):
+        for depth in np.linspace(0, 0.8, 12):
+            skin = np.array([190, 135, 105]) * light * (0.8 + 0.5 * depth)
+            cv2.line(flat, start, end, (*skin, 255), round(width * (1 - depth)))
+    held, hand = laid_on(real("courtyard"), flat, 100, 0, -90)
+    save("in.png", held)
+    pano("mask in.png --nadir auto")
+    assert (load("in_mask.png") > 0)[hand].mean() > 0.99
 
 
 def test_what_only_the_close_view_suspects_far_out_is_no_part_of_the_rig(monkeypatch):
@@ -190,6 +217,15 @@ def test_a_hand_beside_the_body_is_taken_and_a_far_speck_is_not():
     logits[100:450, 200:280] = logits[200:212, 300:312] = logits[120:132, 380:392] = 9
     body = _body(Outlines(logits[None], np.ones(1)), np.array([[200.0, 100], [392, 450]]))
     assert body[200:212, 300:312].all() and not body[:, 320:].any()
+
+
+def test_the_segmenter_is_shown_a_dim_view_brightened_and_a_lit_one_as_it_is():
+    def shown(level):
+        thing = objects.Thing("person", 1, np.stack([ray(yaw, pitch) for yaw in (-9, 9) for pitch in (-9, 9)], 1))
+        placed = thing, np.full((256, 512, 3), level, np.uint8), Equirect.whole(512)
+        return next(objects.outline([placed], lambda framed, *_: framed, 1)).mean()
+
+    assert 50 < shown(12) < 60 and shown(120) == 120
 
 
 def test_a_cast_shadow_is_taken_with_its_soft_edge():

@@ -19,8 +19,11 @@ from pictures import (
     save,
 )
 
-from pano_cli.jobs.outpaint.forecast import GRID
+from pano_cli.jobs.find.classes import CEILING, GROUND
+from pano_cli.jobs.outpaint.forecast import GRID, predict_forecast
+from pano_cli.jobs.outpaint.layout import find_layout
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
+from pano_cli.jobs.outpaint.one_offs import landmarks_in
 from pano_cli.jobs.outpaint.room import find_room
 from pano_cli.sphere.charts import Perspective
 
@@ -47,16 +50,16 @@ def test_a_view_that_was_cut_from_a_sphere_goes_back_at_its_own_pitch(pano):
     assert (placed["pitch"], placed["roll"]) == pytest.approx((-80, 10))
 
 
-@pytest.mark.parametrize("bearing", [5, 25, -34])
-def test_a_road_runs_under_the_camera_and_behind_it_and_nowhere_else(pano, bearing):
+@pytest.mark.parametrize(("bearing", "fov"), [(5, 75), (25, 75), (-34, 75), (60, 130)])
+def test_a_road_runs_under_the_camera_and_behind_it_and_nowhere_else(pano, bearing, fov):
     def scene(rays):
         on_road = (np.abs(rays @ ray(90 + bearing, 0)) < -0.7 * rays[..., 1])[..., None]
         rough = noise(rays / np.maximum(-rays[..., 1:2], 0.05), 15)[..., None]  # smaller with distance, as on ground
         grass = np.where(rays[..., 1:2] < 0, (70, 120, 40) + 10 * rough, landscape(rays))
         return np.where(on_road, 140 + 8 * rough, grass).astype(np.uint8), on_road[..., 0]
 
-    save("in.png", scene(camera(480, 360, 75))[0])
-    pano("outpaint in.png --fov 75 --pitch 0 -o out.png")
+    save("in.png", scene(camera(480, 360, fov))[0])
+    pano(f"outpaint in.png --fov {fov} --pitch 0 -o out.png")
     rays, grey = directions(512), np.ptp(load("out.png"), axis=2) < 25
     low = rays[..., 1] < -0.15
     assert (grey == scene(rays)[1])[low].mean() > 0.93
@@ -203,6 +206,38 @@ def test_a_sunsets_glow_goes_on_past_the_frame_and_does_not_stain_the_sea(pano):
     sky, sea = red[247:253].mean(0), red[261:270].mean(0)
     assert max(np.ptp(sky[392:420]), np.ptp(sky[604:632])) < 8
     assert max(sea[392:420].max(), sea[604:632].max()) < 32
+
+
+@pytest.mark.parametrize(("radius", "glow"), [(1.2, 1), (2, 7)], ids=["small", "hazy"])
+def test_a_setting_sun_and_its_halo_are_there_once(pano, radius, glow):
+    rays = camera(480, 360, 70)
+    apart = degrees_between(rays, ray(-4, 2.5))[..., None]
+    land = (85, 90, 85) + 10 * noise(rays / np.maximum(-rays[..., 1:2], 0.05), 12)[..., None]
+    scene = np.where(rays[..., 1:2] > 0, (225, 230, 240), land)
+    scene += np.exp(-(apart - radius).clip(0) / glow) * ((265, 235, 70) - scene)
+    save("in.png", scene.clip(0, 255).astype(np.uint8))
+    pano("outpaint in.png --fov 70 --pitch 0 --size 1024 -o out.png")
+    red, _, blue = np.moveaxis(cv2.blur(load("out.png"), (3, 3)).astype(int), -1, 0)
+    assert (red - blue)[:, 490:510].max() > 150 and np.delete(red - blue, np.s_[400:620], 1).max() < 35
+
+
+@pytest.mark.parametrize(("belief", "is_taken"), [(0.05, True), (0.5, False)], ids=["tower", "hazy peak"])
+def test_only_what_is_surely_solid_gives_way_to_sky(belief, is_taken):
+    sky = np.float32(np.indices((200, 288))[0] < 120)
+    sky[60:120, 130:160] = belief
+    assert landmarks_in(np.full((200, 288, 3), 128, np.uint8), sky)[90, 145] == is_taken
+
+
+@pytest.mark.parametrize(
+    ("floor", "ceiling", "indoors"),
+    [((115, 120, 70), 0.05, False), ((200, 170, 120), 0.05, True), ((70, 120, 60), 0.9, True)],
+    ids=["lawn", "pine", "green carpet"],
+)
+def test_a_lawn_outweighs_a_doubtful_ceiling(floor, ceiling, indoors):
+    known, classes = np.zeros((128, 256), bool), np.zeros((128, 256, 6), np.float32)
+    known[40:90, 100:150], classes[:64, :, CEILING], classes[64:, :, GROUND] = True, ceiling, 1
+    colours = np.uint8(np.where(classes[..., GROUND, None], floor, (130, 100, 70)))
+    assert find_layout([None] * 2, predict_forecast(colours, known, classes, None), classes).indoors == indoors
 
 
 def test_the_frame_does_not_show_in_a_sky_with_glare(pano):

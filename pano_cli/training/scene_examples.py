@@ -14,7 +14,7 @@ from pano_cli.pixels.filters import dilate
 from pano_cli.sphere.charts import Chart, Equirect, Perspective, Stereographic
 from pano_cli.sphere.resample import reproject, resize
 from pano_cli.sphere.rotation import Aim
-from pano_cli.training import drawn_rigs
+from pano_cli.training import canvas, drawn_floors, drawn_rigs
 from pano_cli.training.label_rules import NADIR, UNSURE
 from pano_cli.training.labelling import LABELS, RIG_SIDE, label_path
 from pano_cli.training.panoramas import PanoramaCache
@@ -22,6 +22,7 @@ from pano_cli.training.panoramas import PanoramaCache
 WIDTHS = 512, 1024, 2048
 STRIDE = 4  # of the network's output
 NADIR_SHARE, SPHERE_SHARE = 0.5, 0.12  # of the examples; the rest are photos
+CLUTTERED_SHARE, FIST_SHARE = 0.15, 0.1  # of nadirs, for which a level view stands in; and of rigs
 RIGS_REACH = math.sin(math.radians(-35))  # below this, a panorama that is not clean may show an unlabelled rig
 PERSON_WEIGHT = 5  # how much more often a person is pasted than any other subject
 
@@ -121,35 +122,58 @@ class SceneExamples:
             labels = np.where(outline > 0, 1, near * UNSURE).astype(np.uint8)
             view.rig = reproject(labels, NADIR.resized(RIG_SIDE, RIG_SIDE), camera, "nearest")
             view.surfaces[view.rig > 0], view.subjects[view.rig > 0] = UNSURE, UNSURE
+            self._furnish(rng, view)
             return view
-        if not self.panoramas.is_clean(index := self.panoramas.choose(rng)):  # its floor, away from its own rig
+        index = self.panoramas.choose(rng)
+        if cluttered := rng.random() < CLUTTERED_SHARE:
+            camera = Perspective(side, side, rng.uniform(45, 70), aim=Aim(aim.yaw, -8, roll))
+        elif not self.panoramas.is_clean(index):  # its floor, away from its own rig
             camera = Perspective(side, side, rng.uniform(28, 42), aim=Aim(aim.yaw, rng.uniform(-36, -26), roll))
         view = self._seen(index, camera)
         view.rig[:] = 0
-        if rng.random() < 0.35:
-            view.image = drawn_rigs.decorate_floor(rng, view.image)
+        if cluttered:
+            view.surfaces[:] = UNSURE
+        elif rng.random() < 0.35:
+            view.image = drawn_floors.decorate_floor(rng, view.image)
+        self._furnish(rng, view)
         if rng.random() < 0.72:
             self._add_rig(rng, view)
         return view
 
+    def _furnish(self, rng: np.random.Generator, view: _View) -> None:
+        """Without neighbours, the network would take all that stands out near a nadir for the rig."""
+        for _ in range(rng.choice(4, p=[0.4, 0.25, 0.2, 0.15])):
+            middle = np.full(2, self.side / 2)
+            if self.subjects and rng.random() < 0.35:
+                if ".person-" in (path := self.subjects[rng.integers(len(self.subjects))]).name:
+                    continue  # one so near would be the photographer
+                cut_out, size = _read(path), rng.uniform(0.2, 0.5)
+                middle += self.side * (size / 2 + rng.uniform(0.08, 0.25)) * canvas.along(rng.uniform(0, math.tau))
+            else:
+                cut_out, size = drawn_floors.draw_furniture(rng), rng.uniform(0.7, 1.7)
+            move = _turned(rng, cut_out, size * self.side / max(cut_out.shape), middle)
+            floor, rig = view.image, view.rig == 1
+            covered = view.lay(_relit(rng, cut_out, floor), move) > 0.25
+            view.image[rig] = floor[rig]
+            view.rig[covered & ~rig], view.subjects[covered] = 0, UNSURE
+
     def _add_rig(self, rng: np.random.Generator, view: _View) -> None:
-        if self.rigs and rng.random() < 0.3:
+        if (kind := rng.random()) > 1 - FIST_SHARE:
+            cut_out, scale = drawn_rigs.draw_fist(rng), math.exp(rng.uniform(-0.6, 0.5)) * self.side / canvas.SIDE
+        elif self.rigs and kind < 0.3:
             cut_out = _read(self._path(self.rigs[rng.integers(len(self.rigs))], "rig"))
             scale = math.exp(rng.uniform(-1.9, -0.9)) * self.side / math.sqrt(np.count_nonzero(cut_out[..., 3]))
             scale = min(scale, 1.6)
         else:
-            cut_out, scale = drawn_rigs.draw_rig(rng), math.exp(rng.uniform(-0.9, 0.4)) * self.side / drawn_rigs.SIDE
+            cut_out, scale = drawn_rigs.draw_rig(rng), math.exp(rng.uniform(-0.9, 0.4)) * self.side / canvas.SIDE
         middle = self.side * rng.normal(0.5, 0.08, 2)
-        linear = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), scale)[:, :2] * rng.uniform(0.8, 1.25, 2)
-        linear[0] *= rng.choice([-1, 1])
         floor = view.image
-        move = np.column_stack([linear, middle - linear @ np.full(2, len(cut_out) / 2)])
-        alpha = view.lay(_relit(rng, cut_out, floor), move)
+        alpha = view.lay(_relit(rng, cut_out, floor), _turned(rng, cut_out, scale, middle))
         shadow = drawn_rigs.cast_shadow(rng, alpha, middle) * (1 - alpha) * (rng.random() < 0.35)
         shown = _faded(rng, self.side, middle) if rng.random() < 0.3 else np.ones_like(alpha)
         blended = cv2.blendLinear(view.image, floor, shown, 1 - shown)
         view.image = (blended * (1 - shadow * shown)[..., None]).astype(np.uint8)
-        strength = np.maximum(alpha, 2 * shadow) * shown
+        strength = np.maximum(alpha, 3 * shadow) * shown
         view.rig[dilate(strength > 0.08, 1)] = UNSURE
         view.rig[strength > 0.25] = 1
         view.subjects[alpha > 0.25] = UNSURE
@@ -163,6 +187,13 @@ def _read(path: Path) -> np.ndarray:
     if pixels is None or pixels.ndim < 3 or not (is_labels or pixels[..., 3:].any()):
         raise PanoError(f"{path} must be a colour PNG" + ", with something opaque on transparency" * (not is_labels))
     return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
+
+
+def _turned(rng: np.random.Generator, cut_out: np.ndarray, scale: float, middle: np.ndarray) -> np.ndarray:
+    """An affine map that lays it round `middle`, any way up."""
+    linear = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), scale)[:, :2] * rng.uniform(0.8, 1.25, 2)
+    linear[0] *= rng.choice([-1, 1])
+    return np.column_stack([linear, middle - linear @ cut_out.shape[1::-1] / 2])
 
 
 def _faded(rng: np.random.Generator, side: int, middle: np.ndarray) -> np.ndarray:
@@ -182,13 +213,20 @@ def _relit(rng: np.random.Generator, cut_out: np.ndarray, background: np.ndarray
 
 def _add_sun(rng: np.random.Generator, view: _View) -> None:
     sky = view.surfaces == SKY
-    if len(places := np.argwhere(sky)) > 0.1 * sky.size:
-        y, x = np.indices(sky.shape) - places[rng.integers(len(places))][:, None, None]
-        apart = np.hypot(x, y).astype(np.float32) / rng.uniform(2, 12)
-        glow = np.minimum(1.3 / (1 + apart ** rng.uniform(1, 3)) + (apart < 1), 1) * sky
-        colour = np.array([255, rng.uniform(190, 255), rng.uniform(90, 255)]) * 1.35
-        view.image = (view.image + glow[..., None] * (colour - view.image)).clip(0, 255).astype(np.uint8)
-        view.subjects[(apart < 3) & sky], view.subjects[(apart < 1.6) & sky] = UNSURE, 1
+    if len(places := np.argwhere(sky)) < 0.1 * sky.size:
+        return
+    row, column = places[rng.integers(len(places))]
+    radius, is_setting = math.exp(rng.uniform(0.4, 2.5)), rng.random() < 0.5
+    down = np.flatnonzero(sky[:, column])[-1] - radius * rng.uniform(0, 2) if is_setting else row
+    y, x = np.indices(sky.shape)
+    apart = np.hypot(x - column, y - down).astype(np.float32) / radius
+    glow = np.minimum(1.3 / (1 + apart ** rng.uniform(1, 3)) + (apart < 1), 1)
+    glow *= np.where(sky, 1, rng.uniform(0, 0.7))  # the lens spreads it over the land too
+    colour = np.array([255, rng.uniform(190, 255), rng.uniform(90, 255)]) * 1.35
+    if is_setting and rng.random() < 0.4:  # through haze it is yellow or red, and no brighter than the sky
+        colour = np.array([270, rng.uniform(120, 255), rng.uniform(0, 120)])
+    view.image = (view.image + glow[..., None] * (colour - view.image)).clip(0, 255).astype(np.uint8)
+    view.subjects[apart < 3], view.subjects[(apart < 1.6) & sky] = UNSURE, 1
 
 
 def _degraded(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from pano_cli.sphere.rotation import Aim
 DOWN = Aim(0, -90)
 GRID = Stereographic(896, 896, 160, aim=DOWN)  # that the mask is drawn on
 # A helmet needs the wide view to be seen whole, and a thin leg the close one to be seen at all.
-VIEWS = GRID.resized(352, 352), Stereographic(352, 352, 80, aim=DOWN)
+VIEWS = GRID.resized(256, 256), Stereographic(352, 352, 80, aim=DOWN)
 SURE, SURE_LARGE, LIKELY = 0.85, 0.7, 0.35  # the network's belief that starts a rig, and that carries it on
 UNDERFOOT = 14  # degrees from the nadir within which a rig must start
 LEAST_AREA = 4  # square degrees of it that must be sure
@@ -46,10 +46,11 @@ def find_rig(image: np.ndarray, chart: Equirect, model: Model) -> np.ndarray:
 
 
 def _belief(image: np.ndarray, chart: Equirect, view: Stereographic, model: Model) -> np.ndarray:
-    """On `GRID`. Seeing the view both ways up steadies it."""
+    """On `GRID`. Seeing the view on its side as well steadies it."""
     # Sampling twice as finely and averaging is far quicker than filtering the whole panorama.
     fine = view.scaled(2)
     rgb = to_rgb8(resize(reproject(image, chart, fine, "linear", antialias=False), view.width, view.height))
     known = chart.contains(*chart.locate(view.grid()))
-    belief = sum(classify(rgb[::way], known[::way], model)[::way, :, RIG] for way in (1, -1)) * known / 2
+    sideways = classify(rgb.swapaxes(0, 1), known.T, model)[..., RIG].T
+    belief = (classify(rgb, known, model)[..., RIG] + sideways) * known / 2
     return reproject(belief.astype(np.float32), view, GRID, "linear")

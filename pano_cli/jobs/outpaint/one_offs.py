@@ -32,7 +32,7 @@ def open_sky(rgb: np.ndarray, sky: np.ndarray) -> np.ndarray:
 
 def subjects_in(rgb: np.ndarray, belief: np.ndarray, sky: np.ndarray) -> np.ndarray:
     """People, vehicles and the sun, with a margin. Empty if they leave too little."""
-    overcast = _overcast(rgb, sky > OPEN_SKY)
+    overcast = overcast_in(rgb, sky > OPEN_SKY)
     belief = np.where(dilate(overcast, 4), 0, belief)
     belief[_hanging(np.where(overcast, 1, sky))] = 1
     seeds = belief > (IN_A_CROWD if np.mean(belief > SURE_SUBJECT) > CROWD else SURE_SUBJECT)
@@ -54,7 +54,7 @@ def far_subjects_in(belief: np.ndarray, sky: np.ndarray) -> np.ndarray:
     return distance_to((belief > SURE_SUBJECT) & (sky < OPEN_SKY)) < FAR_MARGIN
 
 
-def _overcast(rgb: np.ndarray, is_sky: np.ndarray) -> np.ndarray:
+def overcast_in(rgb: np.ndarray, is_sky: np.ndarray) -> np.ndarray:
     """White sky, which looks like a sun."""
     burnt, pale = rgb.min(2) > BURNT_OUT, is_sky & (rgb.min(2) > PALE)
     return parts_holding(burnt, burnt & (np.arange(len(rgb))[:, None] == 0)) | pale & (2 * pale.sum() > is_sky.sum())
@@ -99,7 +99,8 @@ def landmarks_in(rgb: np.ndarray, sky: np.ndarray) -> np.ndarray:
     risen = solid[:-1] & above & (usual - skyline > LEAST_RISE / 2)
     count, parts = cv2.connectedComponents(risen.view(np.uint8))
     tall = [part for part in (parts == n for n in range(1, count)) if _is_steep(part)]
-    built = [part for part in tall if not _is_tree(rgb[part])]
+    # A hazy mountain is half taken for sky, and what is left of it can look like a tower.
+    built = [part for part in tall if sky[part].mean() < 1 - OPEN_SKY and not _is_tree(rgb[part])]
     largest = max((part.sum() for part in built), default=0)
     built = [part for part in built if part.sum() > RIVAL * largest]
     if not 0 < len(built) <= MOST_LANDMARKS:

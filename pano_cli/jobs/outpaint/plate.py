@@ -1,5 +1,6 @@
 """Clean plates: the photos without their subjects, and a map of what the rest of them shows."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,12 +11,15 @@ import numpy as np
 from pano_cli.jobs.find.classes import CLASSES, GROUND, SKY, SUBJECT, SURFACES, UPRIGHT
 from pano_cli.jobs.find.scene import SPHERE, classify
 from pano_cli.jobs.inpaint import inpaint
+from pano_cli.jobs.inpaint.levels import at_depth
 from pano_cli.jobs.inpaint.specks import fill_thin
 from pano_cli.jobs.outpaint.ends import carried_on
 from pano_cli.jobs.outpaint.forecast import SURE_SKY
+from pano_cli.jobs.outpaint.halo import halo_round, sun_in
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
 from pano_cli.jobs.outpaint.one_offs import (
     LIKELY_SUBJECT,
+    MARGIN,
     OPEN_SKY,
     far_subjects_in,
     feet_of,
@@ -26,12 +30,13 @@ from pano_cli.jobs.outpaint.one_offs import (
     without_slim_parts,
 )
 from pano_cli.pixels.channels import quantise, to_rgb8
-from pano_cli.pixels.filters import dilate, parts_holding, smooth_fill
+from pano_cli.pixels.filters import add_enlarged, dilate, distance_to, parts_holding, smooth_fill
 from pano_cli.runtime import load_model
 from pano_cli.sphere.charts import Chart, Equirect, Perspective
 from pano_cli.sphere.resample import coverage, reproject, resize
 
 SIDES = 288, 160, 576  # that a photo is classified at: a near subject is known when whole, and a far one close up
+HAZE = 0.25  # of a sun's width: so near it, too little shows through its halo to recover
 
 
 class Plate(NamedTuple):
@@ -91,13 +96,21 @@ def _without_subjects(photo: Photo, device: str, seed: int) -> Plate:
         classes[..., UPRIGHT] += (standing := classes[..., GROUND] * standing_in(view))
         classes[..., GROUND] -= standing
     pixels, towers = whole.pixels.copy(), landmarks & (sky < OPEN_SKY)
+    if hidden is not None:  # what a file keeps under its transparency must not seep into the sky
+        behind = quantise(at_depth(view.astype(np.float32), pixels), pixels.dtype)
+        cv2.copyTo(resize(behind, *hidden.shape[::-1]), hidden.view(np.uint8), pixels)
+    if (sun := sun_in(view, np.maximum(belief, fine[..., SUBJECT]), near[..., SKY])).any():
+        subjects |= distance_to(sun) < MARGIN + HAZE * math.sqrt(sun.sum())
+        halo = halo_round(sun, view, sky, ~subjects)
+        add_enlarged(pixels, -at_depth(halo, pixels))
     if landmarks.any():
         _paint_sky(pixels, landmarks, (sky > SURE_SKY) & ~landmarks & ~subjects)
         classes[landmarks, :SURFACES] = np.arange(SURFACES) == SKY
     removed = subjects | far_subjects_in(fine[..., SUBJECT], sky) | feet_of(towers, classes[..., GROUND])
     _remove(pixels, removed, hidden, device, seed)
     if removed.any():
-        classes[..., :SURFACES] = smooth_fill(np.ascontiguousarray(classes[..., :SURFACES]), ~removed)
+        settled = ~removed | (sun & (sky > SURE_SKY))
+        classes[..., :SURFACES] = smooth_fill(np.ascontiguousarray(classes[..., :SURFACES]), settled)
         sky = open_sky(to_rgb8(resize(pixels, *view.shape[1::-1])), classes[..., SKY])  # the repair has its own skyline
         classes[..., UPRIGHT] += classes[..., SKY] - sky
         classes[..., SKY] = sky

@@ -23,7 +23,7 @@ LEAST_CELLS = 120
 DETAIL = 3  # cells
 LEAST_EXPLAINED, LEAST_LEAD = 0.46, 0.08  # of the ground's variance: by its lanes, and beyond those of other bearings
 OTHER_BEARING, OUT_OF_FRAME = 12, 10  # degrees: to those, and from the frame's side to where a road may vanish
-CROSSING = np.arange(60, 121, 10)  # bearings of a shore that crosses the view
+CROSSING = np.arange(60, 121, 10)  # bearings of a shore that crosses the view, unless a wide frame holds them
 LEAST_CONTRAST = 4  # colour levels
 LEAST_RAILS, RAIL_SHARE, RAIL_TOLERANCE = 2, 0.6, math.radians(1)  # radians of line, and their share of all
 INSET = 0.03  # of the frame
@@ -67,7 +67,9 @@ def _by_colour(forecast: Forecast, cells: np.ndarray, camera: Perspective) -> fl
         by_lane = (_by_lane(colours, rays, Aim(bearing).matrix) for bearing in bearings)
         return np.array([(means**2).sum(1) @ counts for means, counts in by_lane])
 
-    explained, crossing = explained_along(bearings), explained_along(camera.aim.yaw + CROSSING).max()
+    aside = min(reach, 90)
+    explained = explained_along(bearings)
+    crossing = explained_along(camera.aim.yaw + CROSSING.clip(aside, 180 - aside)).max()
     inner = slice(OTHER_BEARING, -OTHER_BEARING)
     leads = explained[inner] - (explained[: -2 * OTHER_BEARING] + explained[2 * OTHER_BEARING :]) / 2
     best = int(np.argmax(explained[inner] + leads))
