@@ -75,7 +75,8 @@ def predict_forecast(rgb: np.ndarray, known: np.ndarray, classes: np.ndarray, mo
     else:
         expected = smooth_fill(contrast, known)
         openness = np.minimum(np.abs(PITCHES) / OPEN_FROM, 0.99).repeat(GRID.width, 1)
-    overhead = classes[..., SKY] + classes[..., CEILING]
+    is_open_air = classes[known, SKY].sum() > classes[known, CEILING].sum()  # a ceiling there is a misread wall
+    overhead = classes[..., SKY] + classes[..., CEILING] * (not is_open_air)
     seen = np.where(PITCHES > 0, overhead, classes[..., GROUND])
     seen = (seen + openness) / 2 if "roles" in outputs else seen
     sky, subjects, ground, ceiling = (classes[..., kind] * known for kind in (SKY, SUBJECT, GROUND, CEILING))
