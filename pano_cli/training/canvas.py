@@ -10,6 +10,8 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from pano_cli.pixels.segments import normal
+
 SIDE = 384
 
 
@@ -46,7 +48,7 @@ class Canvas:
 
     def tube(self, start: np.ndarray, end: np.ndarray, widths: tuple[float, float], colour: np.ndarray) -> None:
         axis = (end - start) / (np.linalg.norm(end - start) + 1e-9)
-        a, b = (np.array([-axis[1], axis[0]]) * width / 2 for width in widths)
+        a, b = (normal(axis) * width / 2 for width in widths)
         self.solid(np.array([start - a, start + a, end + b, end - b]), colour, axis)
 
     def bent(self, path: Iterable[np.ndarray], width: float, colour: np.ndarray) -> None:

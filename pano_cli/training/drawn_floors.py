@@ -5,6 +5,7 @@ import math
 import cv2
 import numpy as np
 
+from pano_cli.pixels.segments import normal
 from pano_cli.training.canvas import Canvas, along
 
 
@@ -61,7 +62,7 @@ def _seat(canvas: Canvas, way: np.ndarray, rng: np.random.Generator) -> None:
 
 
 def _table(canvas: Canvas, way: np.ndarray, rng: np.random.Generator) -> None:
-    centre, across = way * rng.uniform(0.28, 0.36), np.array([-way[1], way[0]])
+    centre, across = way * rng.uniform(0.28, 0.36), normal(way)
     depth, length, frame = rng.uniform(0.05, 0.1), rng.uniform(0.1, 0.25), canvas.finish()
     for end in (centre - across * length * 0.9, centre + across * length * 0.9):
         canvas.tube(end, end * rng.uniform(0.55, 0.7), (rng.uniform(0.006, 0.03),) * 2, frame)

@@ -5,6 +5,7 @@ import math
 import cv2
 import numpy as np
 
+from pano_cli.pixels.segments import normal
 from pano_cli.training.canvas import Canvas, along
 
 SKIN = (224, 172, 140), (190, 130, 100), (120, 80, 60)
@@ -24,7 +25,7 @@ def draw_rig(rng: np.random.Generator) -> np.ndarray:
 def draw_fist(rng: np.random.Generator) -> np.ndarray:
     """Fingers curled round a two-lens camera, with the thumb on its button. Each lens sees one side."""
     canvas, way = Canvas(rng), along(rng.uniform(0, math.tau))
-    skin, across = np.array(SKIN[rng.integers(3)]) * rng.uniform(0.7, 1.1), np.array([-way[1], way[0]])
+    skin, across = np.array(SKIN[rng.integers(3)]) * rng.uniform(0.7, 1.1), normal(way)
     if rng.random() < 0.6:  # the photographer's head, ducking under it
         canvas.lump(-way * 0.15 + across * rng.normal(0, 0.1), rng.uniform(0.1, 0.17, 2), skin * rng.uniform(0.1, 0.4))
     for side in (1, -1):
