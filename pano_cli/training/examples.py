@@ -120,7 +120,7 @@ class Examples(Dataset):
 
 def _lines(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """The sketch that a repair would draw, with its real mistakes."""
-    sketch = sketch_of(image, mask, np.full(2, np.nan))
+    sketch = sketch_of(image, mask, np.full(2, np.nan), None)
     return scaled_lines(as_input(sketch.colour, mask, 255 * sketch.hold)) if sketch else np.zeros((*mask.shape, 4))
 
 

@@ -1,7 +1,6 @@
 """Filling a flat view: the generator settles structure at low resolution, and real patches bring it up to full."""
 
 import math
-from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -11,6 +10,7 @@ from pano_cli.jobs.inpaint.division import Division
 from pano_cli.jobs.inpaint.guide import Guide, guide_of
 from pano_cli.jobs.inpaint.holes import THIN
 from pano_cli.jobs.inpaint.levels import Level
+from pano_cli.jobs.inpaint.lines import Line
 from pano_cli.jobs.inpaint.pasting import paste_guide, paste_patches
 from pano_cli.jobs.inpaint.patches import SIZE, Field, any_in_patch
 from pano_cli.jobs.inpaint.quilt import quilt
@@ -40,8 +40,10 @@ def fill(cut: Cutting, wanted: np.ndarray, model: Model | None, generator_only: 
         return
     thickness = 2 * float(distance_to(~pool(wanted, step := 1 + len(wanted) // 1024)).max()) * step
     levels, structure, guide = _judged(cut, wanted, thickness, model, generator_only)
-    if structure and not guide.repeats and (hidden := structure.overruled_by(guide.colour, levels[-1])):
-        levels, structure, guide = _judged(cut, wanted, thickness, model, generator_only, hidden)
+    if structure and not guide.repeats:
+        upheld = structure.upheld_by(guide.colour, levels[-1])
+        if len(upheld) < len(structure.lines):
+            levels, structure, guide = _judged(cut, wanted, thickness, model, generator_only, upheld)
     top, foreign = levels[-1], model and model.foreign
     paste_guide(cut, guide, top)
     # An exact repeat has the lines, and all else too.
@@ -60,7 +62,12 @@ def fill(cut: Cutting, wanted: np.ndarray, model: Model | None, generator_only: 
 
 
 def _judged(
-    cut: Cutting, wanted: np.ndarray, thickness: float, model: Model | None, plain: bool, hidden: Sequence[int] = ()
+    cut: Cutting,
+    wanted: np.ndarray,
+    thickness: float,
+    model: Model | None,
+    plain: bool,
+    lines: list[Line] | None = None,
 ) -> tuple[list[Level], Structure | None, Guide]:
     """The view down to the generator's size, what the hole must show, and the generator's guess at the rest."""
     halvings = max(round(math.log2(thickness / THICKNESS)), math.ceil(math.log(wanted.size / GENERATOR_PIXELS, 4)))
@@ -68,7 +75,7 @@ def _judged(
     foreign, model = (model, None) if model and model.foreign else (None, model)
     structure = made_by(foreign, levels[0]) if foreign else None
     if not foreign and (not plain or (model and model.takes_lines)):
-        structure = lines_in(levels[0], thickness, _pole_in(cut.unknown, cut.small_view), hidden)
+        structure = lines_in(levels[0], thickness, _pole_in(cut.unknown, cut.small_view), lines)
     if structure:
         structure.draw_into(levels[0])
     for _ in range(min(halvings, MOST_HALVINGS - int(math.log2(cut.zoom)))):

@@ -1,7 +1,6 @@
 """A smooth drawing of the lines in a hole. It steers the fill, which is then held to it."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -44,10 +43,10 @@ class Sketch:
         return change
 
 
-def sketch_of(rgb: np.ndarray, missing: np.ndarray, pole: np.ndarray, hidden: Sequence[int] = ()) -> Sketch | None:
-    """None if no line enters the hole. `hidden` numbers those to leave out."""
+def sketch_of(rgb: np.ndarray, missing: np.ndarray, pole: np.ndarray, lines: list[Line] | None) -> Sketch | None:
+    """Of these lines, or of all that enter the hole. None if there are none."""
     rgb = quantise(smooth_fill(rgb.astype(np.float32), ~missing), rgb.dtype)
-    lines = [line for number, line in enumerate(find_lines(rgb, missing, pole)) if number not in hidden]
+    lines = find_lines(rgb, missing, pole) if lines is None else lines
     return _drawn(lines, rgb, missing) if lines else None
 
 

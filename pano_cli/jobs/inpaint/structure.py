@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -42,15 +43,15 @@ class Structure:
         )
         cv2.copyTo(colour, level.missing[self.area.slices].view(np.uint8), level.rgb[self.area.slices])
 
-    def overruled_by(self, guess: np.ndarray, level: Level) -> list[int]:
-        """The lines that the generator paints over, though it was shown them: something bolder stands in front."""
+    def upheld_by(self, guess: np.ndarray, level: Level) -> list[Line]:
+        """The generator paints over any other line, though it was shown it: something bolder stands in front."""
         if self.ends is None:
             return []
         points = np.linspace(self.ends[:, 0], self.ends[:, 1], 20, axis=1) / level.zoom - 0.5
         strays = np.abs(sample(cv2.blur(guess - level.rgb, (3, 3)), points)).max(2)
         strays = np.quantile(strays, 1 - OVERRULED_SHARE, 1)
         limits = (np.inf if line.fades else max(OVERRULED_LEVELS, OVERRULED_STEPS * line.step) for line in self.lines)
-        return np.flatnonzero(strays > [*limits]).tolist()
+        return list(compress(self.lines, strays <= [*limits]))
 
     def impose(self, cut: Cutting) -> None:
         """Patches are placed to within a few pixels, which a line would show as kinks."""
@@ -60,13 +61,13 @@ class Structure:
         add_enlarged(part, at_depth(self.correction(small), part), cut.unknown_in(area))
 
 
-def lines_in(level: Level, thickness: float, pole: np.ndarray, hidden: Sequence[int]) -> Structure | None:
+def lines_in(level: Level, thickness: float, pole: np.ndarray, lines: list[Line] | None) -> Structure | None:
     if thickness < THINNEST:
         return None
     area = Box.around(level.wanted).grown(round(max(MARGIN, MARGIN_SHARE * thickness)), *level.size)
     missing = pool(level.missing[area.slices], zoom := math.ceil(math.sqrt(area.width * area.height / MOST_PIXELS)))
     rgb = resize(level.rgb[area.slices], *missing.shape[::-1])
-    sketch = sketch_of(rgb, missing, (pole - (area.left, area.top)) / zoom, hidden)
+    sketch = sketch_of(rgb, missing, (pole - (area.left, area.top)) / zoom, lines)
     if not sketch:
         return None
     ends = (np.array([(line.start, line.end) for line in sketch.lines]) + 0.5) * zoom + (area.left, area.top)

@@ -17,6 +17,7 @@ from pano_cli.sphere.rotation import Aim
 MOST_JUMP = 5.5  # degrees
 SMEARED_FROM, SMEAR_WIDTH, SMEAR_LENGTH = 1, 0.4, 1.2  # degrees of jump; and half the smear, in jumps
 GHOST, GHOST_LEVELS = (0.35, 0.7), 30  # its middle from the cut, and its radius, in jumps; and colour levels
+GHOSTS_REACH = 2.5  # jumps, which hold them and the clean colour round them
 FINEST = 16  # pixels a degree; a larger picture is measured at this
 REACH_JUMPS, TAIL_JUMPS, LEAST_TAIL = 6, 2.5, 5  # how far the move goes across the cut, and past its ends; degrees
 OVERSAMPLING, LARGEST_RADIUS = 1.4, 1200  # pixels
@@ -102,6 +103,8 @@ def _wash_out_ghosts(picture: np.ndarray, slip: float) -> None:
 
     Only a faint, broad tint goes: a fill would take other lines with it, and a change of light would show as a disc.
     """
+    beyond = max(len(picture) // 2 - math.ceil(GHOSTS_REACH * abs(slip)), 0)
+    picture = picture[beyond : len(picture) - beyond, beyond : len(picture) - beyond]
     across = _offsets(len(picture), abs(slip))
     down, (aside, radius) = across[:, None] * np.sign(slip), GHOST
     apart = np.minimum(*(np.hypot(across - side * aside, down + side) for side in (-1, 1))) / radius
