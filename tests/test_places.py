@@ -23,7 +23,7 @@ from pano_cli.jobs.find.classes import CEILING, GROUND
 from pano_cli.jobs.outpaint.forecast import GRID, predict_forecast
 from pano_cli.jobs.outpaint.layout import find_layout
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
-from pano_cli.jobs.outpaint.one_offs import landmarks_in
+from pano_cli.jobs.outpaint.one_offs import landmarks_in, subjects_in
 from pano_cli.jobs.outpaint.room import find_room
 from pano_cli.sphere.charts import Perspective
 
@@ -144,6 +144,37 @@ def test_a_tower_that_leaves_the_frame_goes_on_upright_and_ends(pano, pitch):
     brick, over = brick_in("out.png"), np.degrees(np.arctan(slopes)) - (27 + pitch)
     assert brick[(np.abs(yaws - 16) < 3) & (over > 0) & (over < 4.5)].mean() > 0.98
     assert not brick[(np.abs(yaws - 16) > 5) | (over > 12)].any()
+
+
+@pytest.mark.parametrize(("side", "pitch"), [(-1, 0), (1, 0), (1, 10)])
+def test_a_peak_that_the_frame_halves_is_whole_and_stands_on_the_ground(pano, side, pitch):
+    def peak(rays):
+        yaws, slopes = bearings(rays)
+        return slopes < 0.3 - np.abs(yaws - 35 * side) / 40
+
+    save("in.png", with_brick(rays := camera(480, 360, 70, pitch=pitch), peak(rays)))
+    pano(f"outpaint in.png --fov 70 --pitch {pitch} --size 1024 -o out.png")
+    rays, (red, green, _) = directions(1024), np.moveaxis(load("out.png").astype(int), -1, 0)
+    beyond = (np.abs(bearings(rays)[0] - 44 * side) < 8) & (rays[..., 1] > 0.01)
+    found, true = (red > 1.8 * green)[beyond], peak(rays)[beyond]
+    assert (found & true).sum() > 0.7 * (found | true).sum()
+
+
+def test_a_telephoto_views_copies_keep_its_detail_in_a_small_sphere(pano):
+    rays = camera(800, 600, 70)
+    grain = np.random.default_rng(0).normal(0, 20, (300, 400, 1)).repeat(2, 0).repeat(2, 1)
+    save("in.png", (landscape(rays) + grain * (rays[..., 1:2] < 0)).clip(0, 255).astype(np.uint8))
+    for fov in (10, 70):
+        pano(f"outpaint in.png --fov {fov} --pitch 0 --size 1024 -o {fov}.png")
+    narrow, wide = (contrast(load(f"{fov}.png"))[265:295, :400].mean() for fov in (10, 70))
+    assert narrow > 0.5 * wide
+
+
+@pytest.mark.parametrize(("rows", "is_taken"), [(slice(20, 80), False), (slice(130, 190), True)], ids=["sun", "people"])
+def test_a_doubtful_subject_is_taken_in_a_crowd_but_not_under_a_large_sun(rows, is_taken):
+    sky, belief = np.float32(np.indices((200, 288))[0] < 100), np.zeros((200, 288), np.float32)
+    belief[rows, 20:100], belief[140:170, 200:230] = 0.9, 0.3
+    assert subjects_in(np.full((200, 288, 3), 128, np.uint8), belief, sky, sky < 0)[155, 215] == is_taken
 
 
 def test_a_photo_gives_one_sphere_however_its_alpha_is_stored_and_may_be_grey(pano):

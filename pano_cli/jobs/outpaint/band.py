@@ -71,6 +71,11 @@ class Band:
         # Copies of a telephoto view at its own size would be a thin line round an empty sphere.
         self.zoom = min(forecast.known.any(1).sum() / LEAST_HEIGHT, 1)
 
+    @property
+    def sky(self) -> np.ndarray:
+        """Each cell's share of it, in what is laid or else in the caps."""
+        return np.where(self.filled, self.maps[..., SKY_SHARE], PITCHES > 0).astype(np.float32)
+
     def slots(self) -> Iterator[Box]:
         """The gaps, divided evenly. Each box reaches back into what is laid."""
         gaps = ~self.filled[self.row]

@@ -11,11 +11,15 @@ def reflect_outward(pixels: np.ndarray, known: np.ndarray, reach: int) -> np.nda
 
     Reflecting along rows and columns alone keeps the horizon level and verticals vertical.
     """
-    steps = _steps_to_known(known)
-    sideways = np.abs(steps) <= np.minimum(np.abs(_steps_to_known(known.T)).T, reach)
-    filled = _reflect(pixels, known, steps, sideways)
+    filled = reflect_sideways(pixels, known, reach)
     steps = _steps_to_known(filled.T)
     return _reflect(pixels.swapaxes(0, 1), filled.T, steps, np.abs(steps) <= reach).T
+
+
+def reflect_sideways(pixels: np.ndarray, known: np.ndarray, reach: int) -> np.ndarray:
+    """The same, only where the nearest known pixel is to one side, and not above or below."""
+    steps = _steps_to_known(known)
+    return _reflect(pixels, known, steps, np.abs(steps) <= np.minimum(np.abs(_steps_to_known(known.T)).T, reach))
 
 
 def _steps_to_known(known: np.ndarray) -> np.ndarray:

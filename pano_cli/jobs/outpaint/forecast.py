@@ -24,6 +24,9 @@ GLOW_REACH = 14  # cells outside the photo over which its brighter sky falls bac
 DARKER_SIDE = 2  # a percentile; any higher and a vignette is darker than the sky round it, and shows the frame
 OPEN_ROW = 0.85  # of the sky's breadth; a row with less may show only the glare
 FAR_SIDE = 0.25  # how much darker the horizon is opposite the sun
+INDOOR_ODDS = 2.7  # by which a ceiling must be likelier than sky
+GREENER, OVERGROWN = 4, 0.5  # colour levels, and a share: dense leaves look like a dim ceiling
+GRASSIER = 20  # colour levels of green over blue
 DAYLIT, DIMMEST = 140, 3  # the level that a quarter of a well-lit photo passes, and a factor
 GLARE, SMOOTHLY = 40, 4.3  # by which a sunny sky outshines its darker side: in colour levels, and in its roughness
 
@@ -41,6 +44,7 @@ class Forecast:
     ground: np.ndarray
     ceiling: np.ndarray
     sky_colour: np.ndarray | None  # smooth, and all round; only if the photo has the sun's glare, which must not recur
+    indoors: bool
 
     @cached_property
     def dimness(self) -> float:
@@ -75,14 +79,26 @@ def predict_forecast(rgb: np.ndarray, known: np.ndarray, classes: np.ndarray, mo
     else:
         expected = smooth_fill(contrast, known)
         openness = np.minimum(np.abs(PITCHES) / OPEN_FROM, 0.99).repeat(GRID.width, 1)
-    is_open_air = classes[known, SKY].sum() > classes[known, CEILING].sum()  # a ceiling there is a misread wall
-    overhead = classes[..., SKY] + classes[..., CEILING] * (not is_open_air)
+    indoors = _is_indoors(photo, known, classes)
+    overhead = classes[..., SKY] + classes[..., CEILING] * indoors  # outdoors, a ceiling is a misread wall
     seen = np.where(PITCHES > 0, overhead, classes[..., GROUND])
     seen = (seen + openness) / 2 if "roles" in outputs else seen
     sky, subjects, ground, ceiling = (classes[..., kind] * known for kind in (SKY, SUBJECT, GROUND, CEILING))
     contrast, openness = np.where(known, contrast, expected), np.where(known, seen, openness)
     sky_colour = _sky_with_one_sun(photo, sky > SURE_SKY, known)
-    return Forecast(known, colour, contrast, openness, sky, subjects, ground, ceiling, sky_colour)
+    return Forecast(known, colour, contrast, openness, sky, subjects, ground, ceiling, sky_colour, indoors)
+
+
+def _is_indoors(photo: np.ndarray, known: np.ndarray, classes: np.ndarray) -> bool:
+    """Even where the network sees neither ceiling nor sky, which it would sooner believe tells the two apart."""
+    above, ground = known & (PITCHES > 0), known & (classes[..., GROUND] > 0.5)
+    red, green, blue = np.moveaxis(photo, -1, 0)
+    is_green = (green > red + GREENER) & (green > blue + 2 * GREENER)  # autumn brown would take in lamplit rooms
+    is_overgrown = is_green[above].sum() > OVERGROWN * above.sum()
+    is_grass = (green > red) & (green > blue + GRASSIER)
+    is_lawn = is_grass[ground].sum() > OVERGROWN * ground.sum() and not (classes[known, CEILING] >= 0.5).any()
+    odds = classes[above, CEILING].sum() - INDOOR_ODDS * classes[above, SKY].sum()
+    return bool(odds > 0 and not (is_overgrown or is_lawn))
 
 
 def _sky_with_one_sun(photo: np.ndarray, sky: np.ndarray, known: np.ndarray) -> np.ndarray | None:

@@ -15,9 +15,6 @@ from pano_cli.pixels.channels import to_rgb8
 from pano_cli.pixels.filters import dilate
 from pano_cli.sphere.charts import Equirect, Perspective
 
-INDOOR_ODDS = 2.7  # by which a ceiling must be likelier than sky
-GREENER, OVERGROWN = 4, 0.5  # colour levels, and a share: dense leaves look like a dim ceiling
-GRASSIER = 20  # colour levels of green over blue
 UP, BUILT = np.array([[0], [1], [0]]), 1.0  # radians of upright line that nature seldom has
 CROWDED, CROWD_FEET = 0.6, 10  # the share of the foreground that subjects hide, and degrees below the horizon
 CLEAR_OF_WALLS, OVER_THE_RIM = 1.5, 4  # degrees
@@ -60,20 +57,9 @@ def _eaves(photos: Sequence[Photo], known: np.ndarray) -> Room | None:
     return Room(yaw, np.ones(4), math.sqrt(2) * math.tan(math.radians(corner)), False)
 
 
-def _is_indoors(forecast: Forecast) -> bool:
-    """Even where the network sees neither ceiling nor sky, which it would sooner believe tells the two apart."""
-    above, ground = forecast.known & (PITCHES > 0), forecast.ground > 0.5
-    red, green, blue = np.moveaxis(forecast.colour, -1, 0)
-    is_green = (green > red + GREENER) & (green > blue + 2 * GREENER)  # autumn brown would take in lamplit rooms
-    is_overgrown = is_green[above].sum() > OVERGROWN * above.sum()
-    is_grass = (green > red) & (green > blue + GRASSIER)
-    is_lawn = is_grass[ground].sum() > OVERGROWN * ground.sum() and forecast.ceiling.max() < 0.5
-    return bool((forecast.ceiling - INDOOR_ODDS * forecast.sky)[above].sum() > 0 and not (is_overgrown or is_lawn))
-
-
 def find_layout(photos: Sequence[Photo], forecast: Forecast, classes: np.ndarray) -> Layout:
     """Rooms, streets and roads are for a lone photo: several, or a partial panorama, leave less to make up."""
-    indoors = _is_indoors(forecast)
+    indoors = forecast.indoors
     if len(photos) > 1 or not isinstance(camera := photos[0].chart, Perspective):
         return Layout(indoors, eaves=_eaves(photos, forecast.known))
     lines = photos[0].lines()

@@ -30,18 +30,19 @@ def open_sky(rgb: np.ndarray, sky: np.ndarray) -> np.ndarray:
     return sky * (light > SILHOUETTE * blur_where(light, sky > OPEN_SKY, 8))[..., 0]
 
 
-def subjects_in(rgb: np.ndarray, belief: np.ndarray, sky: np.ndarray) -> np.ndarray:
+def subjects_in(rgb: np.ndarray, belief: np.ndarray, sky: np.ndarray, sun: np.ndarray) -> np.ndarray:
     """People, vehicles and the sun, with a margin. Empty if they leave too little."""
     overcast = overcast_in(rgb, sky > OPEN_SKY)
     belief = np.where(dilate(overcast, 4), 0, belief)
     belief[_hanging(np.where(overcast, 1, sky))] = 1
-    seeds = belief > (IN_A_CROWD if np.mean(belief > SURE_SUBJECT) > CROWD else SURE_SUBJECT)
+    is_crowded = np.mean((belief > SURE_SUBJECT) & (sky < OPEN_SKY)) > CROWD  # a sun is no crowd
+    seeds = belief > (IN_A_CROWD if is_crowded else SURE_SUBJECT)
     for least in (LIKELY_SUBJECT, 2 * LIKELY_SUBJECT, SURE_SUBJECT):  # as generously as leaves something to repair from
         subjects = without_gaps(distance_to(parts_holding(belief > least, seeds & (belief > least))) < MARGIN)
         if subjects.mean() < MOST_REMOVED:
             break
     subjects = without_slim_parts(subjects)
-    subjects |= _under_the_sun(subjects, (rgb[..., :2].min(2) > BURNT_OUT) & ~overcast, sky)
+    subjects |= _under_the_sun(subjects, sun, sky)
     return subjects & (subjects.mean() < MOST_REMOVED)
 
 
@@ -72,9 +73,9 @@ def _hanging(sky: np.ndarray) -> np.ndarray:
     return hanging & parts_holding(solid, hanging & (sky < 1 - OPEN_SKY))
 
 
-def _under_the_sun(subjects: np.ndarray, bright: np.ndarray, sky: np.ndarray) -> np.ndarray:
+def _under_the_sun(subjects: np.ndarray, sun: np.ndarray, sky: np.ndarray) -> np.ndarray:
     """Glitter, flare and shadows run from a low sun straight toward the camera."""
-    glare = parts_holding(subjects, subjects & bright & (sky > OPEN_SKY))
+    glare = parts_holding(subjects, subjects & sun & (sky > OPEN_SKY))
     width = glare.any(0).mean()
     if not (glare & (sky < 1 - OPEN_SKY)).any() or width >= WIDEST_GLARE:
         return np.zeros_like(glare)

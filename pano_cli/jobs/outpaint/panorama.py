@@ -18,6 +18,7 @@ from pano_cli.jobs.outpaint.layout import find_layout
 from pano_cli.jobs.outpaint.mosaic import Photo, bounds, either_side, evenly_exposed, lay_out
 from pano_cli.jobs.outpaint.plate import classes_on, clean_plate
 from pano_cli.jobs.outpaint.render import LEAST_FINENESS, meet_the_sky, render
+from pano_cli.jobs.outpaint.sides import complete_sides
 from pano_cli.jobs.outpaint.walls import Walls
 from pano_cli.pixels.channels import alike, byte_step, quantise, to_rgb8
 from pano_cli.pixels.light import LightCurve
@@ -27,6 +28,7 @@ from pano_cli.sphere.resample import reproject, resize
 from pano_cli.sphere.rotation import Aim
 
 FEWEST_CELLS = 12
+LEAST_SIDE = 576  # pixels that a photo keeps however narrow its view, since its copies are then enlarged
 WIDEST_PAINTED = 8192  # the photos keep all their pixels in a wider result, and the surroundings are enlarged
 
 
@@ -60,7 +62,8 @@ def surround(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The panorama, and the pixels of it that are the photos' own."""
     width = sphere.width
-    photos = [photo.reduced(max(2 * sphere.density, LEAST_FINENESS * GRID.density)) for photo in photos]
+    density = max(2 * sphere.density, LEAST_FINENESS * GRID.density)
+    photos = [p.reduced(max(density, p.chart.least_density * LEAST_SIDE / max(p.pixels.shape))) for p in photos]
     photos = [replace(p, pixels=pixels) for p, pixels in zip(photos, alike([p.pixels for p in photos]), strict=True)]
     if len(photos) > 1:
         photos = evenly_exposed(photos)
@@ -116,6 +119,8 @@ def _surroundings(photos: list[Photo], model: Model | None, sphere: Equirect, se
     meet_the_sky(rgb, taller, band)
     rgb = resize(rgb, sphere.width, sphere.height)
     panorama = np.ascontiguousarray((rgb if rgb.dtype == dtype else quantise(rgb, dtype))[..., :channels])
+    if not layout.room and all(p.things for p in cleaned):
+        complete_sides(panorama, cleaned, band)
     if any(tall is not photo for tall, photo in zip(taller, photos, strict=True)):  # a plate lacks a lone tower's top
         _paste(taller, lay_out(taller, GRID)[1], panorama)
     return panorama

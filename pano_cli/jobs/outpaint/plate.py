@@ -44,6 +44,7 @@ class Plate(NamedTuple):
     clean: Photo
     classes: np.ndarray  # on `chart`. The subject channel keeps where the subjects were
     chart: Chart
+    things: Photo | None = None  # of `whole`: red where it is solid, and green on its subjects
 
 
 def clean_plate(photo: Photo, device: str, seed: int) -> Plate:
@@ -55,7 +56,7 @@ def clean_plate(photo: Photo, device: str, seed: int) -> Plate:
 
 def classes_on(plates: Sequence[Plate], grid: Equirect) -> np.ndarray:
     classes = np.zeros((grid.height, grid.width, len(CLASSES)), np.float32)
-    for _, photo, own, chart in plates:
+    for _, photo, own, chart, _ in plates:
         seen = photo.reduced(grid.density).seen_on(grid)
         for channels in (np.s_[:SURFACES], np.s_[SURFACES:]):  # OpenCV resamples four at most
             classes[seen, channels] = reproject(np.ascontiguousarray(own[..., channels]), chart, grid, "linear")[seen]
@@ -91,7 +92,8 @@ def _without_subjects(photo: Photo, device: str, seed: int) -> Plate:
         view = to_rgb8(resize(whole.pixels, *near.shape[1::-1]))
     classes, belief = (near + broad) / 2, np.maximum(near, broad)[..., SUBJECT]
     sky = open_sky(view, near[..., SKY])
-    subjects, landmarks = subjects_in(view, belief, sky), landmarks_in(view, sky)
+    sun = sun_in(view, np.maximum(belief, fine[..., SUBJECT]), near[..., SKY])
+    subjects, landmarks = subjects_in(view, belief, sky, sun), landmarks_in(view, sky)
     if (sky > SURE_SKY).any():  # indoors, such strokes are the joints of boards
         classes[..., UPRIGHT] += (standing := classes[..., GROUND] * standing_in(view))
         classes[..., GROUND] -= standing
@@ -99,14 +101,16 @@ def _without_subjects(photo: Photo, device: str, seed: int) -> Plate:
     if hidden is not None:  # what a file keeps under its transparency must not seep into the sky
         behind = quantise(at_depth(view.astype(np.float32), pixels), pixels.dtype)
         cv2.copyTo(resize(behind, *hidden.shape[::-1]), hidden.view(np.uint8), pixels)
-    if (sun := sun_in(view, np.maximum(belief, fine[..., SUBJECT]), near[..., SKY])).any():
+    if sun.any():
         subjects |= distance_to(sun) < MARGIN + HAZE * math.sqrt(sun.sum())
         halo = halo_round(sun, view, sky, ~subjects)
         add_enlarged(pixels, -at_depth(halo, pixels))
     if landmarks.any():
         _paint_sky(pixels, landmarks, (sky > SURE_SKY) & ~landmarks & ~subjects)
         classes[landmarks, :SURFACES] = np.arange(SURFACES) == SKY
-    removed = subjects | far_subjects_in(fine[..., SUBJECT], sky) | feet_of(towers, classes[..., GROUND])
+    chart = whole.chart.resized(*view.shape[1::-1])
+    things = Photo(np.dstack([(sky < OPEN_SKY) & ~subjects, subjects, np.zeros_like(subjects)]) * np.uint8(255), chart)
+    removed = subjects | far_subjects_in(fine[..., SUBJECT] * ~landmarks, sky) | feet_of(towers, classes[..., GROUND])
     _remove(pixels, removed, hidden, device, seed)
     if removed.any():
         settled = ~removed | (sun & (sky > SURE_SKY))
@@ -115,4 +119,4 @@ def _without_subjects(photo: Photo, device: str, seed: int) -> Plate:
         classes[..., UPRIGHT] += classes[..., SKY] - sky
         classes[..., SKY] = sky
     classes[..., SUBJECT] = subjects | dilate(belief > 2 * LIKELY_SUBJECT, 2)  # what stays is seldom copied
-    return Plate(whole, replace(whole, pixels=pixels), classes, whole.chart.resized(*view.shape[1::-1]))
+    return Plate(whole, replace(whole, pixels=pixels), classes, chart, things)

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from pano_cli.jobs.outpaint import outline
-from pano_cli.jobs.outpaint.band import SKY_SHARE, Band, toned_as_sky
+from pano_cli.jobs.outpaint.band import Band, toned_as_sky
 from pano_cli.jobs.outpaint.caps import Cap
 from pano_cli.jobs.outpaint.collar import reflect_outward
-from pano_cli.jobs.outpaint.forecast import GRID, PITCHES
+from pano_cli.jobs.outpaint.forecast import GRID
 from pano_cli.jobs.outpaint.layout import Layout
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
 from pano_cli.jobs.outpaint.piece import Piece
@@ -51,7 +51,7 @@ class Texture:
         forecast, reach = band.forecast, band.reach + 2
         self.box, self.zoom = Box.around(dilate(forecast.known, reach)), zoom
         available = math.ceil(max(photo.chart.density for photo in photos) / GRID.density)
-        self.finest = min(available, max(round(FINER * zoom), LEAST_FINENESS))
+        self.finest = min(available, round(max(FINER * zoom, LEAST_FINENESS) / band.zoom))
         self.enlargement = width / GRID.width / self.finest  # from the photo to the finished panorama
         pixels, known = lay_out(photos, GRID.crop(*self.box.rectangle).scaled(self.finest))
         # Whole numbers are faster, but only bytes have all the operations that painting needs.
@@ -139,8 +139,7 @@ def meet_the_sky(panorama: np.ndarray, photos: Sequence[Photo], band: Band) -> N
         if forecast.sky_colour is not None:  # which lacks the level bands of a sunset, so they are carried on
             low = np.exp(-((chart.bearings()[1][..., None] / LOW_SKY) ** 2))
             tone += (near * np.exp(-((apart / BANDS_REACH) ** 2)) - tone) * low
-        sky = _enlarged(np.where(band.filled, band.maps[..., SKY_SHARE], PITCHES > 0).astype(np.float32), 2)
-        _add_coarse(tone * toned_as_sky(sky)[..., None], panorama)
+        _add_coarse(tone * toned_as_sky(_enlarged(band.sky, 2))[..., None], panorama)
 
 
 def render(photos: Sequence[Photo], layout: Layout, band: Band, caps: Sequence[Cap], width: int) -> np.ndarray:

@@ -1,0 +1,53 @@
+"""A hill, a tree or a tower that the frame's side cuts gets a mirrored half, where the copies beside it are lower."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from pano_cli.jobs.outpaint.band import Band
+from pano_cli.jobs.outpaint.collar import reflect_sideways
+from pano_cli.jobs.outpaint.forecast import GRID
+from pano_cli.jobs.outpaint.mosaic import lay_out
+from pano_cli.jobs.outpaint.plate import Plate
+from pano_cli.pixels.box import Box
+from pano_cli.pixels.channels import quantise
+from pano_cli.pixels.filters import dilate, distance_to, parts_holding
+from pano_cli.sphere.charts import Equirect
+from pano_cli.sphere.resample import resize
+
+FINE = GRID.scaled(4)
+# In its pixels.
+REACH = 120  # what goes on further is a range or a row, and no half of anything
+BESIDE, LEAST_STEP = 14, 3  # the frame, and in the skyline
+MARGIN, FOOT = 2, 10  # of sky round a half, whose outline is coarse; and over which it fades into what is laid
+
+
+def complete_sides(panorama: np.ndarray, plates: Sequence[Plate], band: Band) -> None:
+    """In place."""
+    opacity = _halves(plates, band)
+    if not opacity.any():
+        return
+    sphere = Equirect.whole(panorama.shape[1])
+    opacity = resize(opacity, sphere.width, sphere.height)
+    reach = round(REACH * sphere.width / FINE.width)
+    box = Box.around(opacity > 0).grown(reach, sphere.width, sphere.height)
+    pixels, known = lay_out([plate.whole for plate in plates], sphere.crop(*box.rectangle))
+    share = (opacity[box.slices] * reflect_sideways(pixels, known, reach))[..., None]
+    part = panorama[box.slices]
+    part[:] = quantise(part + (pixels.astype(np.float32) - part) * share, part.dtype)
+
+
+def _halves(plates: Sequence[Plate], band: Band) -> np.ndarray:
+    """Their opacity, on `FINE`."""
+    levels, known = lay_out([plate.things for plate in plates if plate.things], FINE)
+    beside = reflect_sideways(levels, known, REACH) & ~known
+    solid, subjects = ((levels[..., channel] > 127) & (known | beside) for channel in (0, 1))
+    lacking = solid & beside & (resize(band.sky, FINE.width, FINE.height) > 0.5)
+    is_high, apart = FINE.bearings()[1] > 0, distance_to(known)
+    steps = cv2.morphologyEx((lacking & is_high).view(np.uint8), cv2.MORPH_OPEN, np.ones((LEAST_STEP, 1))).view(bool)
+    unfinished = (apart > REACH - BESIDE) | dilate(subjects, MARGIN)
+    halves = parts_holding(steps, steps & (apart < BESIDE)) & ~parts_holding(steps, steps & unfinished)
+    halves = np.logical_or.accumulate(halves) & (lacking | solid & is_high)  # down to something to stand on
+    outline = cv2.GaussianBlur(dilate(solid, MARGIN).astype(np.float32), (0, 0), 1)
+    return outline * (2 - distance_to(halves) / (FOOT / 2)).clip(0, 1)
