@@ -23,7 +23,7 @@ from pano_cli.jobs.find.classes import CEILING, GROUND
 from pano_cli.jobs.outpaint.forecast import GRID, predict_forecast
 from pano_cli.jobs.outpaint.layout import find_layout
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
-from pano_cli.jobs.outpaint.one_offs import landmarks_in, subjects_in
+from pano_cli.jobs.outpaint.one_offs import belief_from, landmarks_in, subjects_in
 from pano_cli.jobs.outpaint.room import find_room
 from pano_cli.sphere.charts import Perspective
 
@@ -177,6 +177,26 @@ def test_a_doubtful_subject_is_taken_in_a_crowd_but_not_under_a_large_sun(rows, 
     assert subjects_in(np.full((200, 288, 3), 128, np.uint8), belief, sky, sky < 0)[155, 215] == is_taken
 
 
+def test_a_subject_that_only_the_smallest_view_sees_is_left():
+    near, broad = np.zeros((2, 200, 288), np.float32)
+    broad[100:150, :80] = broad[50:190, 150:250] = near[60:80, 190:210] = 0.9
+    belief = belief_from(near, broad)
+    assert belief[:, :100].max() == 0 and belief[50:190, 150:250].min() > 0.8
+
+
+def test_a_lamp_post_does_not_turn_a_clear_sky_into_a_wall(pano):
+    rays = camera(480, 360, 70)
+    heights = rays[..., 1:2]
+    sea = (30, 90, 130) + 4 * noise(rays / np.maximum(-heights, 0.05), 12)[..., None]
+    scene = np.where(heights > 0, (150, 195, 230) - heights * (170, 110, 40), sea)
+    scene[:260, 330:335] = 30
+    save("in.png", scene.clip(0, 255).astype(np.uint8))
+    pano("outpaint in.png --fov 70 --pitch 0 --size 1024 -o out.png")
+    sky = cv2.blur(load("out.png")[60:235].astype(np.float32), (3, 3))
+    assert np.abs(np.diff(np.delete(sky, np.s_[530:580], 1), axis=0)).max() < 4
+    assert np.delete(sky, np.s_[530:580], 1)[..., 2].min() > 120  # the post stands once
+
+
 def test_a_photo_gives_one_sphere_however_its_alpha_is_stored_and_may_be_grey(pano):
     rgb = with_brick(rays := camera(400, 300, 70), np.abs(bearings(rays)[0] - 16) < 4)
     gap = (np.indices(rgb.shape[:2]).sum(0) < 120)[..., None]
@@ -218,12 +238,22 @@ def test_bad_values_where_photos_overlap_spoil_nothing_else(pano):
     assert np.isfinite(sphere).mean() > 0.999 and np.nanmedian(sphere) == pytest.approx(np.median(light[1]), rel=0.5)
 
 
-def test_a_photo_of_a_wall_alone_gets_a_sky_and_a_textured_ground(pano):
+def test_a_photo_of_a_wall_alone_gets_a_textured_ground_and_a_smooth_top(pano):
     save("whole.png", real("courtyard"))
     pano("convert whole.png --to view --yaw 40 --pitch 8 --fov 25 --size 300 -o photo.png")
     pano("outpaint photo.png --pitch 0 --size 1024 -o out.png")
     sphere = load("out.png")
-    assert contrast(sphere)[-120:-40].mean() > 2 and sphere[:60].mean() > sphere[-60:].mean()
+    assert contrast(sphere)[-120:-40].mean() > 2 > contrast(sphere)[40:120].mean()
+
+
+def test_a_photo_of_a_lawn_and_a_fence_gets_a_blue_sky(pano):
+    rays = camera(400, 300, 40)
+    lawn = (90, 140, 50) + 15 * noise(rays / np.maximum(-rays[..., 1:2], 0.05), 15)[..., None]
+    fence = np.where(bearings(rays)[0][..., None] % 3 < 0.3, (120, 95, 70), (215, 185, 145))
+    save("in.png", np.where(rays[..., 1:2] < -0.08, lawn, fence).clip(0, 255).astype(np.uint8))
+    pano("outpaint in.png --fov 40 --pitch 0 -o out.png")
+    red, green, blue = load("out.png")[:40].mean((0, 1))
+    assert blue > 10 + max(red, green)
 
 
 def test_a_sunsets_glow_goes_on_past_the_frame_and_does_not_stain_the_sea(pano):

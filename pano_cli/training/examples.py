@@ -35,7 +35,9 @@ class Examples(Dataset):
         labelled = self.data.examples == "scenes"
         self.panoramas = PanoramaCache(folder, run / "cache", scene_examples.WIDTHS if labelled else widths)
         self.scenes = (
-            scene_examples.SceneExamples(self.panoramas, run / "labels", self.data.width) if labelled else None
+            scene_examples.SceneExamples(self.panoramas, run / "labels", self.data.width, self.data.posts)
+            if labelled
+            else None
         )
 
     def prepare(self, indices: Sequence[int], device: str) -> Iterator[int]:

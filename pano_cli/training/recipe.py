@@ -52,6 +52,7 @@ class Data:
     small_holes: float = 0.0  # views: the share whose hole is shrunk, to as little as a quarter
     textures: float = 0.0  # views: the share that are maps of texture, which a repair also has completed
     unsketched: float = 0.0  # views: the share that have no sketch, though the network takes one
+    posts: float = 0.0  # scenes: the share of photos under open sky that get drawn lamp posts
     fov: float = 80  # horizons: degrees across the canvas that photos are laid on
     steepest: float = 45  # horizons: the classes run from this pitch downward to this pitch upward
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from pano_cli.errors import PanoError
-from pano_cli.jobs.find.classes import CLASSES, GROUND, RIG, SKY, SURFACES
+from pano_cli.jobs.find.classes import CLASSES, GROUND, RIG, SKY, SURFACES, UPRIGHT
 from pano_cli.pixels.filters import dilate
 from pano_cli.sphere.charts import Chart, Equirect, Perspective, Stereographic
 from pano_cli.sphere.resample import reproject, resize
@@ -49,8 +49,8 @@ class _View:
 
 
 class SceneExamples:
-    def __init__(self, panoramas: PanoramaCache, folder: Path, side: int) -> None:
-        self.panoramas, self.folder, self.side = panoramas, folder, side
+    def __init__(self, panoramas: PanoramaCache, folder: Path, side: int, posts: float) -> None:
+        self.panoramas, self.folder, self.side, self.posts = panoramas, folder, side, posts
 
     def _path(self, index: int, part: str) -> Path:
         return label_path(self.folder, self.panoramas.paths[index], self.panoramas.keys[index], part)
@@ -100,6 +100,8 @@ class SceneExamples:
         view = self._seen(self.panoramas.choose(rng), camera)
         if rng.random() < 0.2:
             _add_sun(rng, view)
+        if self.posts and rng.random() < self.posts and np.mean(view.surfaces == SKY) > 0.1:
+            self._add_posts(rng, view)
         for _ in range(rng.choice(3, p=[0.55, 0.33, 0.12]) if self.subjects else 0):
             cut_out = _read(self.subjects[rng.integers(len(self.subjects))])
             scale = min(side * math.exp(rng.uniform(-2, 0)) / max(cut_out.shape), 1.3)
@@ -108,6 +110,17 @@ class SceneExamples:
             move = np.column_stack([linear, feet - linear @ (cut_out.shape[1] / 2, len(cut_out))])
             view.subjects[view.lay(_relit(rng, cut_out, view.image), move) > 0.5] = 1
         return view
+
+    def _add_posts(self, rng: np.random.Generator, view: _View) -> None:
+        """Without lamp posts, the network would take a clear sky for a wall wherever a straight line crosses it."""
+        posts = canvas.Canvas(rng)
+        for _ in range(rng.integers(1, 4)):
+            foot = np.array([rng.uniform(-0.5, 0.5), rng.uniform(0.1, 0.5)])
+            top, width = np.array([foot[0] + rng.normal(0, 0.04), rng.uniform(-0.9, -0.2)]), 0.05 / rng.uniform(1, 8)
+            posts.tube(foot, top, (width, width * rng.uniform(0.6, 1)), posts.material())
+        alpha = view.lay(_relit(rng, posts.pixels, view.image), np.eye(2, 3) * self.side / canvas.SIDE)
+        view.surfaces[alpha > 0.5] = UPRIGHT
+        view.rig[dilate(alpha > 0, STRIDE)] = UNSURE  # they look like its legs
 
     def _nadir(self, rng: np.random.Generator) -> _View:
         side, roll = self.side, rng.uniform(0, 360)

@@ -19,6 +19,7 @@ GRID = Stereographic(896, 896, 160, aim=DOWN)  # that the mask is drawn on
 # A helmet needs the wide view to be seen whole, and a thin leg the close one to be seen at all.
 VIEWS = GRID.resized(256, 256), Stereographic(352, 352, 80, aim=DOWN)
 SURE, SURE_LARGE, LIKELY = 0.85, 0.7, 0.35  # the network's belief that starts a rig, and that carries it on
+FAINT = 0.2  # enough in the close view, where the wide one agrees
 UNDERFOOT = 14  # degrees from the nadir within which a rig must start
 LEAST_AREA = 4  # square degrees of it that must be sure
 LINK = 2.5  # degrees; parts this near each other are one rig
@@ -38,7 +39,7 @@ def find_rig(image: np.ndarray, chart: Equirect, model: Model) -> np.ndarray:
     if np.count_nonzero(sure) * pixel**2 >= LEAST_AREA:
         fills_close_view = large.any() and close[large].mean() < SURE
         likely = (np.where(off_centre > CLOSE_REACH, wide, close) > LIKELY) | large
-        likely |= (wide > LIKELY) & fills_close_view
+        likely |= (wide > LIKELY) & (fills_close_view | (close > FAINT))
         linked = parts_holding(distance_to(likely) < LINK / 2 / pixel, sure)
         rig = without_gaps(distance_to(likely & linked) < MARGIN / pixel)
         reproject(cv2.GaussianBlur(rig * np.uint8(255), (0, 0), 1), GRID, chart, "linear", mask, antialias=False)

@@ -194,7 +194,10 @@ def _clean_cells(forecast: Forecast, layout: Layout, sign: int) -> np.ndarray:
     clean = half & (surface > (SURE_SURFACE if sign > 0 or indoors else LIKELY_SURFACE)) & (forecast.subjects < 0.5)
     if sign > 0 and not indoors and clean.sum() < LEAST_CLEAN:  # under trees, the photo's leaves go on overhead
         leaves = half & (forecast.contrast > LEAFY) & (forecast.subjects < 0.5) & (heights > LOWEST_LEAVES)
-        green = leaves & is_leaf_coloured(cv2.blur(forecast.colour, (3, 3)))
+        colour = cv2.blur(forecast.colour, (3, 3))
+        green = leaves & is_leaf_coloured(colour)
+        if layout.is_built:  # brown is then timber or sandstone
+            green &= colour[..., 1] > colour[..., 0]
         return green & (green.sum() > MOSTLY_LEAVES * leaves.sum())
     if clean.any() and (indoors or sign < 0):  # a lamp, a bench or the sea stands out from the nearest surface
         soft = cv2.GaussianBlur(forecast.colour, (0, 0), 1)

@@ -27,7 +27,15 @@ MOST_LANDMARKS = 2  # more are a city, which may go on
 def open_sky(rgb: np.ndarray, sky: np.ndarray) -> np.ndarray:
     """The network's sky, without the wires, twigs and far towers that are too fine for it."""
     light = rgb.mean(2, dtype=np.float32, keepdims=True) + 10
-    return sky * (light > SILHOUETTE * blur_where(light, sky > OPEN_SKY, 8))[..., 0]
+    around = blur_where(light, sky > OPEN_SKY, 8)[..., 0]
+    either_side = cv2.morphologyEx(around, cv2.MORPH_CLOSE, np.ones((1, WIDEST_FOOT)))  # a plain tower passes for sky
+    return sky * (light[..., 0] > SILHOUETTE * either_side)
+
+
+def belief_from(near: np.ndarray, broad: np.ndarray) -> np.ndarray:
+    """In subjects, from two sizes of view. The smaller knows a large one best, but alone takes a lake for one too."""
+    likely = broad > LIKELY_SUBJECT
+    return np.maximum(near, broad * parts_holding(likely, likely & (near > 2 * LIKELY_SUBJECT)))
 
 
 def subjects_in(rgb: np.ndarray, belief: np.ndarray, sky: np.ndarray, sun: np.ndarray) -> np.ndarray:

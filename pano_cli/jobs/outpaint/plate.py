@@ -21,6 +21,7 @@ from pano_cli.jobs.outpaint.one_offs import (
     LIKELY_SUBJECT,
     MARGIN,
     OPEN_SKY,
+    belief_from,
     far_subjects_in,
     feet_of,
     landmarks_in,
@@ -90,7 +91,7 @@ def _without_subjects(photo: Photo, device: str, seed: int) -> Plate:
         added = np.eye(len(CLASSES), dtype=np.float32)[np.where(solid, UPRIGHT, SKY)]
         near, broad, fine = (np.vstack([added, maps]) for maps in (near, broad, fine))
         view = to_rgb8(resize(whole.pixels, *near.shape[1::-1]))
-    classes, belief = (near + broad) / 2, np.maximum(near, broad)[..., SUBJECT]
+    classes, belief = (near + broad) / 2, belief_from(near[..., SUBJECT], broad[..., SUBJECT])
     sky = open_sky(view, near[..., SKY])
     sun = sun_in(view, np.maximum(belief, fine[..., SUBJECT]), near[..., SKY])
     subjects, landmarks = subjects_in(view, belief, sky, sun), landmarks_in(view, sky)

@@ -1,6 +1,7 @@
 """A hill, a tree or a tower that the frame's side cuts gets a mirrored half, where the copies beside it are lower."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -25,17 +26,16 @@ MARGIN, FOOT = 2, 10  # of sky round a half, whose outline is coarse; and over w
 
 def complete_sides(panorama: np.ndarray, plates: Sequence[Plate], band: Band) -> None:
     """In place."""
-    opacity = _halves(plates, band)
-    if not opacity.any():
+    if not (opacity := _halves(plates, band)).any():
         return
     sphere = Equirect.whole(panorama.shape[1])
-    opacity = resize(opacity, sphere.width, sphere.height)
-    reach = round(REACH * sphere.width / FINE.width)
-    box = Box.around(opacity > 0).grown(reach, sphere.width, sphere.height)
+    opacity, reach = resize(opacity, sphere.width, sphere.height), round(REACH * sphere.width / FINE.width)
+    halves = Box.around(opacity > 0)
+    box = replace(halves.grown(reach, sphere.width, sphere.height), top=halves.top, height=halves.height)
     pixels, known = lay_out([plate.whole for plate in plates], sphere.crop(*box.rectangle))
-    share = (opacity[box.slices] * reflect_sideways(pixels, known, reach))[..., None]
-    part = panorama[box.slices]
-    part[:] = quantise(part + (pixels.astype(np.float32) - part) * share, part.dtype)
+    shown = reflect_sideways(pixels, known, reach) & (opacity[box.slices] > 0)
+    behind, share = panorama[box.slices][shown].astype(np.float32), opacity[box.slices][shown, None]
+    panorama[box.slices][shown] = quantise(behind + (pixels[shown] - behind) * share, panorama.dtype)
 
 
 def _halves(plates: Sequence[Plate], band: Band) -> np.ndarray:
@@ -48,6 +48,6 @@ def _halves(plates: Sequence[Plate], band: Band) -> np.ndarray:
     steps = cv2.morphologyEx((lacking & is_high).view(np.uint8), cv2.MORPH_OPEN, np.ones((LEAST_STEP, 1))).view(bool)
     unfinished = (apart > REACH - BESIDE) | dilate(subjects, MARGIN)
     halves = parts_holding(steps, steps & (apart < BESIDE)) & ~parts_holding(steps, steps & unfinished)
-    halves = np.logical_or.accumulate(halves) & (lacking | solid & is_high)  # down to something to stand on
+    halves = np.logical_or.accumulate(halves) & lacking  # down to something to stand on
     outline = cv2.GaussianBlur(dilate(solid, MARGIN).astype(np.float32), (0, 0), 1)
     return outline * (2 - distance_to(halves) / (FOOT / 2)).clip(0, 1)
