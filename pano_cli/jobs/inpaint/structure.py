@@ -44,7 +44,7 @@ class Structure:
         cv2.copyTo(colour, level.missing[self.area.slices].view(np.uint8), level.rgb[self.area.slices])
 
     def upheld_by(self, guess: np.ndarray, level: Level) -> list[Line]:
-        """The generator paints over any other line, though it was shown it: something bolder stands in front."""
+        """Its lines, less those that the generator was shown and paints over: something bolder stands in front."""
         if self.ends is None:
             return []
         points = np.linspace(self.ends[:, 0], self.ends[:, 1], 20, axis=1) / level.zoom - 0.5

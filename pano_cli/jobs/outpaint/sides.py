@@ -8,8 +8,8 @@ import numpy as np
 
 from pano_cli.jobs.outpaint.band import Band
 from pano_cli.jobs.outpaint.collar import reflect_sideways
-from pano_cli.jobs.outpaint.forecast import GRID
 from pano_cli.jobs.outpaint.mosaic import lay_out
+from pano_cli.jobs.outpaint.outline import FINE
 from pano_cli.jobs.outpaint.plate import Plate
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.channels import quantise
@@ -17,8 +17,7 @@ from pano_cli.pixels.filters import dilate, distance_to, parts_holding
 from pano_cli.sphere.charts import Equirect
 from pano_cli.sphere.resample import resize
 
-FINE = GRID.scaled(4)
-# In its pixels.
+# In pixels of `FINE`.
 REACH = 120  # what goes on further is a range or a row, and no half of anything
 BESIDE, LEAST_STEP = 14, 3  # the frame, and in the skyline
 MARGIN, FOOT = 2, 10  # of sky round a half, whose outline is coarse; and over which it fades into what is laid
