@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pano_cli.jobs.find.classes import GROUND
+from pano_cli.jobs.find.classes import GROUND, SKY
 from pano_cli.jobs.find.scene import SPHERE, classify
 from pano_cli.jobs.inpaint.holes import Hole
 from pano_cli.pixels.channels import to_rgb8
@@ -24,8 +24,10 @@ def off_the_ground(hole: Hole, image: np.ndarray, known: np.ndarray, view: Chart
         return False
     seen = reproject(known, hole.chart, SPHERE, "nearest") > 0
     rgb = to_rgb8(np.ascontiguousarray(reproject(image, hole.chart, SPHERE, "linear")))
-    ground = (classify(rgb, seen, load_model("scene", None, device), wraps=True)[..., GROUND] > 0.5) & seen
-    if ground.sum() / SPHERE.density**2 < LEAST_GROUND * hole.area:
+    classes = classify(rgb, seen, load_model("scene", None, device), wraps=True)
+    ground, sky = ((classes[..., kind] > 0.5) & seen for kind in (GROUND, SKY))
+    is_misread = sky[SPHERE.height // 2 :].sum() > ground.sum()  # a very plain floor passes for sky
+    if is_misread or ground.sum() / SPHERE.density**2 < LEAST_GROUND * hole.area:
         return False
     upright = ~ground & (distance_to(~seen) > AT_THE_RIM)
     coarse = reproject(upright * np.uint8(255), SPHERE, view.scaled(1 / 4), "linear")
