@@ -113,6 +113,30 @@ def test_a_brick_bond_seen_at_a_slant_stays_a_bond(pano, normal, across, aim):
     assert np.corrcoef(repaired(pano, truth, hole)[hole, 1], truth[hole, 1])[0, 1] > 0.85
 
 
+def parquet(normal):
+    """Squares whose grain turns from one to the next, no two alike, with an inlay at every other corner."""
+    x, y = (3.5 * at + 0.3 for at in on_plane(normal, np.cross(normal, ray(20, 0))))
+    is_turned, square = (np.floor(x) + np.floor(y)) % 2 == 0, 7 * np.floor(x) + 31 * np.floor(y)
+    grain = noise(np.dstack([np.where(is_turned, x, y) * 12, square, np.where(is_turned, y, x) / 3]), 3)
+    inlay = (np.abs((x + 1) % 2 - 1) < 0.25) & (np.abs((y + 1) % 2 - 1) < 0.25)
+    return np.where(inlay[..., None], (170, 90, 40), (150, 140, 130)) + 14 * grain[..., None], inlay
+
+
+@pytest.mark.parametrize("normal", [ray(0, -90), ray(50, -84)], ids=["level", "tilted"])
+def test_parquet_gets_back_an_inlay_that_was_wholly_hidden_and_no_bag_that_lay_by_it(pano, normal):
+    (floor, inlay), hole = parquet(normal), degrees_between(RAYS, ray(0, -90)) < 17
+    floor[degrees_between(RAYS, ray(100, -62)) < 4] = 90, 140, 170
+    red, _, blue = np.moveaxis(repaired(pano, photographed(floor), hole).astype(int), -1, 0)
+    assert (red - blue > 75)[hole & inlay].mean() > 0.8 and (red - blue > 75)[hole & ~inlay].mean() < 0.05
+    assert np.mean((blue - red)[hole] > 15) < 0.005
+
+
+def test_a_painted_line_goes_on_across_parquet(pano):
+    line, hole = stripe(RAYS @ ray(75, 4), 0.012), degrees_between(RAYS, ray(0, -90)) < 17
+    truth = photographed(parquet(ray(0, -90))[0] * (1 - line) + 250 * line)
+    assert repaired(pano, truth, hole)[hole & (line[..., 0] > 0.9)].mean() > 225
+
+
 def test_a_line_keeps_its_colour_across_a_thin_hole(pano):
     truth = photographed(120 + stripe(RAYS[..., 0], 0.007) * (110, 60, -90))
     hole = (np.abs(RAYS[..., 1]) < 0.025) & (np.abs(RAYS[..., 0]) < 0.1) & (RAYS[..., 2] > 0)

@@ -5,6 +5,7 @@ import math
 import cv2
 import numpy as np
 
+from pano_cli.jobs.inpaint.bond import Bond, bond_of
 from pano_cli.jobs.inpaint.cutting import Cutting
 from pano_cli.jobs.inpaint.division import Division
 from pano_cli.jobs.inpaint.guide import Guide, guide_of
@@ -12,7 +13,7 @@ from pano_cli.jobs.inpaint.holes import THIN
 from pano_cli.jobs.inpaint.levels import Level
 from pano_cli.jobs.inpaint.lines import Line
 from pano_cli.jobs.inpaint.pasting import paste_guide, paste_patches
-from pano_cli.jobs.inpaint.patches import SIZE, Field, any_in_patch
+from pano_cli.jobs.inpaint.patches import ADAPT, SIZE, Field, any_in_patch
 from pano_cli.jobs.inpaint.quilt import quilt
 from pano_cli.jobs.inpaint.repeats import draw_repeats
 from pano_cli.jobs.inpaint.structure import Structure, lines_in, made_by
@@ -40,22 +41,28 @@ def fill(cut: Cutting, wanted: np.ndarray, model: Model | None, generator_only: 
         return
     thickness = 2 * float(distance_to(~pool(wanted, step := 1 + len(wanted) // 1024)).max()) * step
     levels, structure, guide = _judged(cut, wanted, thickness, model, generator_only)
+    top, foreign, is_thin = levels[-1], model and model.foreign, thickness * cut.zoom < THIN
+    bond = None if generator_only or foreign or is_thin else bond_of(levels[0], top)
     if structure and not guide.repeats:
-        upheld = structure.upheld_by(guide.colour, levels[-1])
+        upheld = structure.upheld_by(guide.colour, top)
+        if bond:
+            upheld = [line for line in upheld if not line.fades and line.step > bond.faintest_line]
         if len(upheld) < len(structure.lines):
             levels, structure, guide = _judged(cut, wanted, thickness, model, generator_only, upheld)
-    top, foreign = levels[-1], model and model.foreign
+            top = levels[-1]
     paste_guide(cut, guide, top)
     # An exact repeat has the lines, and all else too.
     ends = structure.ends if structure and not guide.repeats else None
-    if (guide.repeats or thickness * cut.zoom < THIN) and not foreign:
+    if (guide.repeats or is_thin) and not foreign:
         structure = None
         for level in levels:
             level.hold[:] = 0
     if not (generator_only or any_in_patch(top.missing, SIZE + 3).all()):
         if division := None if ends is None else Division(top, guide, ends / top.zoom - 0.5, rng):
             guide.colour = division.confined(guide.colour, top.rgb)
-        field, level, draft = _search(levels, guide, division, rng)
+        if bond and not guide.repeats:
+            bond.draw(guide.colour, top)
+        field, level, draft = _search(levels, guide, bond, division, rng)
         paste_patches(cut, field, level, draft, guide, top.zoom)
     if structure and (foreign or not generator_only):
         structure.impose(cut)
@@ -99,17 +106,18 @@ def _steer(draft: np.ndarray, level: Level) -> None:
 
 
 def _search(
-    levels: list[Level], guide: Guide, division: Division | None, rng: np.random.Generator
+    levels: list[Level], guide: Guide, bond: Bond | None, division: Division | None, rng: np.random.Generator
 ) -> tuple[Field, Level, np.ndarray]:
     """The patches' sources at the finest level that is worth searching, that level, and its picture as filled."""
     level = levels[-1]
     draft = level.rgb.copy()
+    adapt = 1 if bond else ADAPT  # a bond fetches its pieces from far off, in another light
     field = Field(level.wanted, level.missing, 2, division)
-    field.follow(quilt(draft, guide, level.missing, level.wanted))
+    field.follow(quilt(draft, guide, level.missing, level.wanted, bond, adapt))
     for _ in range(ROUNDS):
         _steer(draft, level)
         field.improve(draft, rng, COARSE_REACHES, COARSE_LEAPS)
-        field.paint(draft, level.missing)
+        field.paint(draft, level.missing, adapt)
     for finer in reversed(levels[:-1]):
         if np.count_nonzero(finer.wanted) > (PATTERN_PIXELS if guide.repeats else SEARCHED_PIXELS):
             break
@@ -118,7 +126,7 @@ def _search(
         cv2.copyTo(enlarged, level.missing.view(np.uint8), draft)
         field = Field(level.wanted, level.missing, SIZE // 2, division)
         field.inherit(coarser)
-        field.paint(draft, level.missing)
+        field.paint(draft, level.missing, adapt)
         if guide.repeats:  # each level knows the pattern's period better than the last
             box = Box.around(level.wanted)
             near = box.grown(max(box.width, box.height), *level.size).slices
@@ -127,5 +135,5 @@ def _search(
         for _ in range(ROUNDS):
             _steer(draft, level)
             field.improve(draft, rng, reaches=(1, 1), leaps=(1,))
-            field.paint(draft, level.missing)
+            field.paint(draft, level.missing, adapt)
     return field, level, draft

@@ -141,10 +141,10 @@ class Field:
         step = cv2.subtract(_patches(image, self.corners), _patches(image, self.sources), dtype=cv2.CV_32F)
         return step @ CHANNEL_MEANS
 
-    def paint(self, image: np.ndarray, missing: np.ndarray) -> None:
-        """Redraw the hole from the sources, each keeping most of the mean colour that its place has now."""
+    def paint(self, image: np.ndarray, missing: np.ndarray, adapt: float) -> None:
+        """Redraw the hole from the sources, each keeping that share of the mean colour that its place has now."""
         box, covered = self.extent()
-        pixels = self.vote(image, ADAPT * self.shifts(image))
+        pixels = self.vote(image, adapt * self.shifts(image))
         cv2.copyTo(pixels, (covered & missing[box.slices]).view(np.uint8), image[box.slices])
 
     def _neighbours(self, side: tuple[int, int], leap: int) -> np.ndarray:

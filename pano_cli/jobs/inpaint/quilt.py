@@ -11,14 +11,16 @@ from functools import reduce
 import cv2
 import numpy as np
 
+from pano_cli.jobs.inpaint.bond import Bond
 from pano_cli.jobs.inpaint.guide import Guide
-from pano_cli.jobs.inpaint.patches import ADAPT, any_in_patch
+from pano_cli.jobs.inpaint.patches import any_in_patch
 from pano_cli.pixels.channels import quantise
 from pano_cli.pixels.filters import nearest_true, smooth_fill
 
 SIDE, SIDES = 0.42, (14, 28)  # of a piece: as a share of the side of a square of the hole's area, and in pixels
 TEXTURE_WEIGHT, DETAIL_WEIGHT = 1.5, 3.0  # beside one channel of colour
 DISTANCE_COST, REUSE_COST = 1.0, 0.9  # added to a piece's cost, as shares: for each side's length, and for each use
+STRAY_USES = 40  # what lies on a pattern is copied as unwillingly as if it had been used this often
 BROAD_SIGMA = 0.9  # pixels: what is finer than this is detail
 UNRELATED_DETAIL = 0.9  # how much of the cost of detail that is as strong, but not the same, is forgiven
 COLOUR_FORGIVEN = 0.6  # the share of a difference in mean colour that costs nothing, since laying corrects it
@@ -28,15 +30,20 @@ DRAFT_TRUST = 0.5  # in pixels that were laid, beside 1 for real ones
 Slices = tuple[slice, slice]
 
 
-def quilt(image: np.ndarray, guide: Guide, missing: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+def quilt(
+    image: np.ndarray, guide: Guide, missing: np.ndarray, wanted: np.ndarray, bond: Bond | None, adapt: float
+) -> np.ndarray:
     """Draft the hole in `image`, in place. Returns each pixel's offset to its source, as (row, column)."""
     side = int(np.clip(SIDE * math.sqrt(np.count_nonzero(wanted)), *SIDES))
     while any_in_patch(missing, side).all():
         side -= 2
     draft = _Draft(guide, missing, wanted, side)
+    if bond:
+        draft.by_offset *= bond.costs
+        draft.uses += STRAY_USES * bond.strays
     while draft.todo.any():
         block, seed = draft.next_block()
-        draft.lay(block, draft.best_source(block), seed)
+        draft.lay(block, draft.best_source(block), seed, adapt)
     image[missing] = quantise(draft.colour[missing], image.dtype)
     return draft.offsets[nearest_true(wanted)]
 
@@ -59,7 +66,7 @@ class _Draft:
         self.taper = np.outer(taper, taper) / taper.sum() ** 2
         self.energy = cv2.filter2D((self.broad**2).sum(2), -1, self.taper, anchor=(0, 0))
         rows, columns = (np.arange(-length, length, dtype=np.float32) for length in missing.shape)
-        self.by_distance = 1 + DISTANCE_COST / side * np.hypot(rows[:, None], columns)  # from the middle
+        self.by_offset = 1 + DISTANCE_COST / side * np.hypot(rows[:, None], columns)  # from the middle
 
     def _box_mean(self, maps: np.ndarray) -> np.ndarray:
         return cv2.blur(maps, (self.side, self.side), anchor=(0, 0))
@@ -94,7 +101,7 @@ class _Draft:
         apart = cv2.subtract(self.means, broad[..., :3].mean((0, 1), dtype=float)[None])
         costs -= cv2.transform(apart * apart, np.full((1, 3), COLOUR_FORGIVEN))
         (height, width), (top, left) = costs.shape, (at.start for at in block)
-        costs = (np.maximum(costs, 0) + LEAST_COST) * self.by_distance[height - top :, width - left :][:height, :width]
+        costs = (np.maximum(costs, 0) + LEAST_COST) * self.by_offset[height - top :, width - left :][:height, :width]
         costs *= 1 + REUSE_COST * self._box_mean(self.uses)
         return _square(cv2.minMaxLoc(costs, self.allowed)[2][::-1], self.side)
 
@@ -109,7 +116,7 @@ class _Draft:
         total = reduce(operator.iadd, (cv2.mulSpectrums(plane, kernel, 0, conjB=True) for plane, kernel in pairs))
         return cv2.idft(total, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)[: len(self.todo), : self.todo.shape[1]]
 
-    def lay(self, block: Slices, source: Slices, seed: tuple[int, int]) -> None:
+    def lay(self, block: Slices, source: Slices, seed: tuple[int, int], adapt: float) -> None:
         """Only the middle is kept: the margin was there to be compared."""
         margin = self.side // 4
         core = np.zeros((self.side, self.side), bool)
@@ -122,7 +129,7 @@ class _Draft:
         core[seed] = True
         new = self.todo[block] & core
         colour, broad, detail = (maps[source] for maps in self.source)
-        shift = ADAPT * smooth_fill(self.colour[block] - colour, self.trust[block] > 0)
+        shift = adapt * smooth_fill(self.colour[block] - colour, self.trust[block] > 0)
         self.colour[block][new] = (colour + shift)[new]
         self.broad[block][new, :3] = (broad[..., :3] + shift)[new]
         self.detail[block][new] = detail[new]

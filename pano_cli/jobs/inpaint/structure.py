@@ -22,7 +22,7 @@ from pano_cli.sphere.resample import coverage, resize
 THINNEST = 14  # pixels; across a thinner hole the generator sees the lines for itself
 MARGIN, MARGIN_SHARE = 110, 0.3  # in which lines are sought: pixels, or of the hole's thickness if that is more
 MOST_PIXELS = 700_000
-OVERRULED_LEVELS, OVERRULED_STEPS, OVERRULED_SHARE = 24, 2, 0.3  # how far a guess strays, and on how much of a line
+OVERRULED_LEVELS, OVERRULED_STEPS, OVERRULED_SHARE = 24, 1.5, 0.3  # how far a guess strays, and on how much of a line
 
 
 @dataclass
