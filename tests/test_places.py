@@ -20,11 +20,13 @@ from pictures import (
 )
 
 from pano_cli.jobs.find.classes import CEILING, GROUND
-from pano_cli.jobs.outpaint.forecast import GRID, predict_forecast
+from pano_cli.jobs.outpaint.forecast import GRID, PITCHES, RAYS, predict_forecast
 from pano_cli.jobs.outpaint.layout import find_layout
 from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
 from pano_cli.jobs.outpaint.one_offs import belief_from, landmarks_in, subjects_in
 from pano_cli.jobs.outpaint.room import find_room
+from pano_cli.jobs.outpaint.shadows import lengthen_shadows
+from pano_cli.jobs.outpaint.stretching import meet_ground
 from pano_cli.sphere.charts import Perspective
 
 
@@ -77,6 +79,18 @@ def test_a_shore_that_crosses_the_view_goes_round_without_a_step_and_the_sea_sta
     depths = (blue > red).sum(0) * 360 / 1024
     assert np.abs(depths - np.roll(depths, 4)).max() < 1.8
     assert depths.min() > 5 and not (blue > red)[90:].any()
+
+
+def test_a_shore_is_met_by_its_hue_though_the_light_differs_and_the_photo_has_a_foot():
+    def beach(shore, light):
+        colours = np.where(PITCHES[..., None] > -shore, (30, 34, 38), (38, 34, 30)) * light[..., None]
+        return np.dstack([np.where(PITCHES[..., None] > 0, 200, colours), PITCHES > -30]).repeat(GRID.width, 1)
+
+    own, laid = beach(15, np.exp(PITCHES / 15) * 2.5).astype(np.float32), beach(10, np.ones_like(PITCHES))[:, 100:140]
+    laid[..., -1] *= (np.arange(40) < 4) | (np.arange(40) < 18) & (PITCHES < -24)
+    rays = RAYS[:, :, 100:140]
+    stretch = meet_ground(rays, np.eye(3), laid, own)[1, 80, 2] / rays[1, 80, 2]
+    assert stretch == pytest.approx(1.5, abs=0.15)
 
 
 def test_a_fence_runs_on_beside_the_camera(pano):
@@ -174,7 +188,7 @@ def test_a_telephoto_views_copies_keep_its_detail_in_a_small_sphere(pano):
 def test_a_doubtful_subject_is_taken_in_a_crowd_but_not_under_a_large_sun(rows, is_taken):
     sky, belief = np.float32(np.indices((200, 288))[0] < 100), np.zeros((200, 288), np.float32)
     belief[rows, 20:100], belief[140:170, 200:230] = 0.9, 0.3
-    assert subjects_in(np.full((200, 288, 3), 128, np.uint8), belief, sky, sky < 0)[155, 215] == is_taken
+    assert subjects_in(belief, sky, sky < 0, sky < 0)[155, 215] == is_taken
 
 
 def test_a_subject_that_only_the_smallest_view_sees_is_left():
@@ -256,6 +270,16 @@ def test_a_photo_of_a_lawn_and_a_fence_gets_a_blue_sky(pano):
     assert blue > 10 + max(red, green)
 
 
+def test_a_shadow_that_the_frames_foot_cuts_goes_on_and_fades():
+    lit, picture = np.full((512, 1024, 3), 120, np.uint8), np.full((360, 480, 3), 120, np.uint8)
+    picture[250:, 220:260] = 50
+    photos = [Photo(picture, Perspective(480, 360, 70))]
+    lengthen_shadows(lit, photos, lay_out(photos, GRID)[1])
+    foot = 256 + round(27.7 * 512 / 180)
+    assert lit[foot + 2, 512, 0] < 60 < lit[foot + 40, 512, 0] < 115
+    assert lit[foot + 150 :].min() == lit[foot : foot + 10, :490].min() == 120
+
+
 def test_a_sunsets_glow_goes_on_past_the_frame_and_does_not_stain_the_sea(pano):
     rays = camera(480, 360, 70)
     heights, glare = rays[..., 1:2], 120 * np.exp(-degrees_between(rays, ray(0, 6)) / 12)[..., None]
@@ -267,6 +291,8 @@ def test_a_sunsets_glow_goes_on_past_the_frame_and_does_not_stain_the_sea(pano):
     sky, sea = red[247:253].mean(0), red[261:270].mean(0)
     assert max(np.ptp(sky[392:420]), np.ptp(sky[604:632])) < 8
     assert max(sea[392:420].max(), sea[604:632].max()) < 32
+    pano("outpaint in.png --fov 70 --pitch -0.4 --size 1024 -o lower.png")  # so that the skyline crosses cells
+    assert np.percentile(load("lower.png")[258:260, :390, 0], 90, 1).mean() < 26  # no mist on the far sea
 
 
 @pytest.mark.parametrize(("radius", "glow"), [(1.2, 1), (2, 7)], ids=["small", "hazy"])

@@ -35,6 +35,7 @@ LEAST_HEIGHT = 30  # cells: copies of a lower photo are enlarged to this
 BROAD, BROAD_SHARE = 9, 0.55  # cells; and how much of what is broader comes from the generator
 BROAD_FROM = 8  # cells from a join
 SAME_SURFACE = 35  # colour levels: a smaller step at a join is levelled, and a larger one is an object's edge
+ONLY_SKY = 0.9  # of a cell
 
 
 class Offer(NamedTuple):
@@ -160,6 +161,7 @@ class Band:
             correction += BROAD_SHARE * inward * blur_where(remaining, taken, BROAD)
         if self.forecast.sky_colour is not None:  # a copy's sky is replaced down to the skyline, and its glare with it
             wanted = self.forecast.sky_colour[:, columns] - new[..., COLOUR]
+            wanted = smooth_fill(wanted, valid & (new[..., SKY_SHARE] > ONLY_SKY))  # land lit to it would be mist
             share = toned_as_sky(new[..., SKY_SHARE]) * (PITCHES > -1)
             correction += (wanted - correction) * share[..., None]
         correction *= np.interp(np.abs(PITCHES), TONED_UP_TO, (1, 0)).astype(np.float32)[..., None]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pano_cli.jobs.outpaint.one_offs import BURNT_OUT, OPEN_SKY, SURE_SUBJECT, overcast_in
+from pano_cli.jobs.outpaint.one_offs import BURNT_OUT, OPEN_SKY, SURE_SUBJECT
 from pano_cli.pixels.filters import parts_holding
 
 LEAST_REACH, RIM = 24, 5  # pixels
@@ -10,9 +10,9 @@ FEWEST = 30  # pixels that tell a halo's colour
 TELLING = 0.4  # of the fall; where less is left, the land's own colours swamp it
 
 
-def sun_in(rgb: np.ndarray, belief: np.ndarray, sky: np.ndarray) -> np.ndarray:
+def sun_in(rgb: np.ndarray, belief: np.ndarray, sky: np.ndarray, overcast: np.ndarray) -> np.ndarray:
     """The burnt-out part of the sky that is most surely a subject, if any is. At sunset only its red burns out."""
-    belief = belief * (rgb[..., 0] > BURNT_OUT) * ~overcast_in(rgb, sky > OPEN_SKY)
+    belief = belief * (rgb[..., 0] > BURNT_OUT) * ~overcast
     sure, peak = belief > SURE_SUBJECT, belief * (sky > OPEN_SKY)
     return parts_holding(sure, sure & (peak == peak.max()) & (peak > 0))
 

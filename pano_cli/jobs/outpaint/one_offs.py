@@ -38,9 +38,8 @@ def belief_from(near: np.ndarray, broad: np.ndarray) -> np.ndarray:
     return np.maximum(near, broad * parts_holding(likely, likely & (near > 2 * LIKELY_SUBJECT)))
 
 
-def subjects_in(rgb: np.ndarray, belief: np.ndarray, sky: np.ndarray, sun: np.ndarray) -> np.ndarray:
+def subjects_in(belief: np.ndarray, sky: np.ndarray, sun: np.ndarray, overcast: np.ndarray) -> np.ndarray:
     """People, vehicles and the sun, with a margin. Empty if they leave too little."""
-    overcast = overcast_in(rgb, sky > OPEN_SKY)
     belief = np.where(dilate(overcast, 4), 0, belief)
     belief[_hanging(np.where(overcast, 1, sky))] = 1
     is_crowded = np.mean((belief > SURE_SUBJECT) & (sky < OPEN_SKY)) > CROWD  # a sun is no crowd

@@ -16,8 +16,9 @@ from pano_cli.jobs.outpaint.forecast import GRID, Forecast, generate, predict_fo
 from pano_cli.jobs.outpaint.glare import without_glare
 from pano_cli.jobs.outpaint.layout import find_layout
 from pano_cli.jobs.outpaint.mosaic import Photo, bounds, either_side, evenly_exposed, lay_out
-from pano_cli.jobs.outpaint.plate import classes_on, clean_plate
+from pano_cli.jobs.outpaint.plate import SIDES, classes_on, clean_plate
 from pano_cli.jobs.outpaint.render import LEAST_FINENESS, meet_the_sky, render
+from pano_cli.jobs.outpaint.shadows import lengthen_shadows
 from pano_cli.jobs.outpaint.sides import complete_sides
 from pano_cli.jobs.outpaint.walls import Walls
 from pano_cli.pixels.channels import alike, byte_step, quantise, to_rgb8
@@ -28,7 +29,7 @@ from pano_cli.sphere.resample import reproject, resize
 from pano_cli.sphere.rotation import Aim
 
 FEWEST_CELLS = 12
-LEAST_SIDE = 576  # pixels that a photo keeps however narrow its view, since its copies are then enlarged
+LEAST_SIDE = max(SIDES)  # pixels that a photo keeps however narrow its view, since its copies are then enlarged
 WIDEST_PAINTED = 8192  # the photos keep all their pixels in a wider result, and the surroundings are enlarged
 
 
@@ -119,7 +120,9 @@ def _surroundings(photos: list[Photo], model: Model | None, sphere: Equirect, se
     meet_the_sky(rgb, taller, band)
     rgb = resize(rgb, sphere.width, sphere.height)
     panorama = np.ascontiguousarray((rgb if rgb.dtype == dtype else quantise(rgb, dtype))[..., :channels])
-    if not layout.room and all(p.things for p in cleaned):
+    if forecast.sky_colour is not None:
+        lengthen_shadows(panorama, photos, forecast.known)
+    if not layout.room and all(isinstance(photo.chart, Perspective) for photo in photos):
         complete_sides(panorama, cleaned, band)
     if any(tall is not photo for tall, photo in zip(taller, photos, strict=True)):  # a plate lacks a lone tower's top
         _paste(taller, lay_out(taller, GRID)[1], panorama)

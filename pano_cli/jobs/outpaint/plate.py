@@ -26,6 +26,7 @@ from pano_cli.jobs.outpaint.one_offs import (
     feet_of,
     landmarks_in,
     open_sky,
+    overcast_in,
     standing_in,
     subjects_in,
     without_slim_parts,
@@ -45,19 +46,21 @@ class Plate(NamedTuple):
     clean: Photo
     classes: np.ndarray  # on `chart`. The subject channel keeps where the subjects were
     chart: Chart
-    things: Photo | None = None  # of `whole`: red where it is solid, and green on its subjects
+    fixtures: np.ndarray  # on `chart`, as is the next: what is neither sky nor a subject
+    subjects: np.ndarray
 
 
 def clean_plate(photo: Photo, device: str, seed: int) -> Plate:
     if isinstance(photo.chart, Perspective):
         return _without_subjects(photo, device, seed)
     pixels, known = lay_out([photo], SPHERE)  # its subjects stay, since it has enough else to copy from
-    return Plate(photo, photo, classify(to_rgb8(pixels), known, load_model("scene", None, device), wraps=True), SPHERE)
+    classes = classify(to_rgb8(pixels), known, load_model("scene", None, device), wraps=True)
+    return Plate(photo, photo, classes, SPHERE, nothing := np.zeros_like(known), nothing)
 
 
 def classes_on(plates: Sequence[Plate], grid: Equirect) -> np.ndarray:
     classes = np.zeros((grid.height, grid.width, len(CLASSES)), np.float32)
-    for _, photo, own, chart, _ in plates:
+    for _, photo, own, chart, *_ in plates:
         seen = photo.reduced(grid.density).seen_on(grid)
         for channels in (np.s_[:SURFACES], np.s_[SURFACES:]):  # OpenCV resamples four at most
             classes[seen, channels] = reproject(np.ascontiguousarray(own[..., channels]), chart, grid, "linear")[seen]
@@ -93,8 +96,9 @@ def _without_subjects(photo: Photo, device: str, seed: int) -> Plate:
         view = to_rgb8(resize(whole.pixels, *near.shape[1::-1]))
     classes, belief = (near + broad) / 2, belief_from(near[..., SUBJECT], broad[..., SUBJECT])
     sky = open_sky(view, near[..., SKY])
-    sun = sun_in(view, np.maximum(belief, fine[..., SUBJECT]), near[..., SKY])
-    subjects, landmarks = subjects_in(view, belief, sky, sun), landmarks_in(view, sky)
+    overcast = overcast_in(view, sky > OPEN_SKY)
+    sun = sun_in(view, np.maximum(belief, fine[..., SUBJECT]), near[..., SKY], overcast)
+    subjects, landmarks = subjects_in(belief, sky, sun, overcast), landmarks_in(view, sky)
     if (sky > SURE_SKY).any():  # indoors, such strokes are the joints of boards
         classes[..., UPRIGHT] += (standing := classes[..., GROUND] * standing_in(view))
         classes[..., GROUND] -= standing
@@ -110,7 +114,7 @@ def _without_subjects(photo: Photo, device: str, seed: int) -> Plate:
         _paint_sky(pixels, landmarks, (sky > SURE_SKY) & ~landmarks & ~subjects)
         classes[landmarks, :SURFACES] = np.arange(SURFACES) == SKY
     chart = whole.chart.resized(*view.shape[1::-1])
-    things = Photo(np.dstack([(sky < OPEN_SKY) & ~subjects, subjects, np.zeros_like(subjects)]) * np.uint8(255), chart)
+    fixtures = (sky < OPEN_SKY) & ~subjects
     removed = subjects | far_subjects_in(fine[..., SUBJECT] * ~landmarks, sky) | feet_of(towers, classes[..., GROUND])
     _remove(pixels, removed, hidden, device, seed)
     if removed.any():
@@ -120,4 +124,4 @@ def _without_subjects(photo: Photo, device: str, seed: int) -> Plate:
         classes[..., UPRIGHT] += classes[..., SKY] - sky
         classes[..., SKY] = sky
     classes[..., SUBJECT] = subjects | dilate(belief > 2 * LIKELY_SUBJECT, 2)  # what stays is seldom copied
-    return Plate(whole, replace(whole, pixels=pixels), classes, chart, things)
+    return Plate(whole, replace(whole, pixels=pixels), classes, chart, fixtures, subjects)

@@ -8,13 +8,13 @@ import numpy as np
 
 from pano_cli.jobs.outpaint.band import Band
 from pano_cli.jobs.outpaint.collar import reflect_sideways
-from pano_cli.jobs.outpaint.mosaic import lay_out
+from pano_cli.jobs.outpaint.mosaic import Photo, lay_out
 from pano_cli.jobs.outpaint.outline import FINE
 from pano_cli.jobs.outpaint.plate import Plate
 from pano_cli.pixels.box import Box
 from pano_cli.pixels.channels import quantise
 from pano_cli.pixels.filters import dilate, distance_to, parts_holding
-from pano_cli.sphere.charts import Equirect
+from pano_cli.sphere.charts import Chart, Equirect
 from pano_cli.sphere.resample import resize
 
 # In pixels of `FINE`.
@@ -37,12 +37,17 @@ def complete_sides(panorama: np.ndarray, plates: Sequence[Plate], band: Band) ->
     panorama[box.slices][shown] = quantise(behind + (pixels[shown] - behind) * share, panorama.dtype)
 
 
+def _reflected(masks: list[tuple[np.ndarray, Chart]]) -> tuple[np.ndarray, np.ndarray]:
+    """The masks on `FINE`, with their mirror images to either side; and where they themselves lie."""
+    levels, known = lay_out([Photo(mask[..., None] * np.uint8(255), chart) for mask, chart in masks], FINE)
+    return reflect_sideways(levels, known, REACH) & (levels[..., 0] > 127), known
+
+
 def _halves(plates: Sequence[Plate], band: Band) -> np.ndarray:
     """Their opacity, on `FINE`."""
-    levels, known = lay_out([plate.things for plate in plates if plate.things], FINE)
-    beside = reflect_sideways(levels, known, REACH) & ~known
-    solid, subjects = ((levels[..., channel] > 127) & (known | beside) for channel in (0, 1))
-    lacking = solid & beside & (resize(band.sky, FINE.width, FINE.height) > 0.5)
+    solid, _ = _reflected([(plate.fixtures, plate.chart) for plate in plates])
+    subjects, known = _reflected([(plate.subjects, plate.chart) for plate in plates])
+    lacking = solid & ~known & (resize(band.sky, FINE.width, FINE.height) > 0.5)
     is_high, apart = FINE.bearings()[1] > 0, distance_to(known)
     steps = cv2.morphologyEx((lacking & is_high).view(np.uint8), cv2.MORPH_OPEN, np.ones((LEAST_STEP, 1))).view(bool)
     unfinished = (apart > REACH - BESIDE) | dilate(subjects, MARGIN)

@@ -13,6 +13,8 @@ REACH = 14  # columns from a join, over which the piece returns to its own heigh
 LOWEST, HIGHEST = 0.02, 0.4  # tangents: lower skylines are all alike, and what is higher is a tree or a wall
 LOGS = np.linspace(-1, 1, 25) * np.log(MOST_STRETCH)  # of the stretches that are tried on the ground
 LEAST_SHARED = 24  # cells of ground
+CLEAR_OF_SKY = 1.5  # degrees below the horizon
+HUE_WEIGHT, HUE_FORGIVEN = 5, 0.5  # light changes across a frame, but sea stays bluer than sand
 STRETCH_COST = 0.5  # the share by which a mismatch is raised for each log
 
 
@@ -34,7 +36,8 @@ def meet_ground(rays: np.ndarray, move: np.ndarray, laid: np.ndarray, own: np.nd
     """
     joins = []
     for half in _halves(rays):
-        shared = (laid[:, half, -1] > 0.5) & (PITCHES < 0)
+        shared = (laid[:, half, -1] > 0.5) & (PITCHES < -CLEAR_OF_SKY)
+        shared &= shared.sum(0) > shared.sum(0).max() / 2  # the strip under the photo matches at any stretch
         if shared.sum() < LEAST_SHARED:
             continue
         x, y, z = rays[:, :, half][:, shared]
@@ -42,7 +45,9 @@ def meet_ground(rays: np.ndarray, move: np.ndarray, laid: np.ndarray, own: np.nd
         found = read(own, sources_of(rotate(move, tried)))  # [stretch, cell, channel]
         known, apart = found[..., -1:] > 0.5, found[..., :-1] - laid[:, half, :-1][shared]
         count = np.maximum(known.sum(1, keepdims=True), 1)
-        apart -= (apart * known).sum(1, keepdims=True) / count  # a step in tone is levelled later
+        step = (apart * known).sum(1, keepdims=True) / count  # in tone, which is levelled later
+        hues = apart - HUE_FORGIVEN * step
+        apart += HUE_WEIGHT * (hues - hues.mean(2, keepdims=True)) - step
         costs = np.where(count.ravel() < LEAST_SHARED, np.inf, (np.abs(apart) * known / count).sum((1, 2)))
         if np.isfinite(costs[len(costs) // 2]):
             joins.append((half[shared.any(0)], LOGS[np.argmin(costs * (1 + STRETCH_COST * np.abs(LOGS)))]))
