@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import torch
 import transformers
 from pictures import error, load, panorama, photo, real, save
+from safetensors.torch import save_file
 
 from pano_cli.jobs.find.classes import GROUND, SKY
 from pano_cli.jobs.find.scene import classify
@@ -85,6 +87,29 @@ def test_rendered_examples_come_with_a_sketch_that_is_nearer_the_truth_than_a_bl
             errors.append([error(guess[held], truth[held]) for guess in (sketch[..., :3], blur)])
     sketched, blurred = np.mean(errors, 0)
     assert len(errors) > 10 and sketched < 0.8 * blurred
+
+
+@pytest.fixture
+def perceiver():
+    """A VGG-16's first layers with random weights, under timm's names."""
+    widths, weights = (3, 64, 64, 128, 128, 256, 256, 256, 512, 512), {}
+    generator = torch.Generator().manual_seed(0)
+    for place, (inputs, outputs) in zip((0, 2, 5, 7, 10, 12, 14, 17, 19), pairwise(widths), strict=True):
+        kernels = torch.randn(outputs, inputs, 3, 3, generator=generator) * (2 / 9 / inputs) ** 0.5
+        weights |= {f"features.{place}.weight": kernels, f"features.{place}.bias": torch.zeros(outputs)}
+    Path("vgg").mkdir()
+    save_file(weights, "vgg/model.safetensors")
+    return """--set 'loss.perceiver="vgg"'"""
+
+
+def test_the_perceptual_loss_and_the_critic_of_features_each_steer_training(pano, perceiver):
+    line = f"train inpaint-small {QUICK} {perceiver} --set schedule.steps=3 --set loss.adversarial_from=0"
+    line += """ --set 'loss.critics=["features"]' --set loss.hinge=true"""
+    for run, (perceptual, adversarial) in {"both": (1, 0.1), "no-critic": (1, 0), "fainter": (0.1, 0)}.items():
+        pano(f"{line} -o {run} --set loss.perceptual={perceptual} --set loss.adversarial={adversarial}")
+    assert not torch.equal(weights("both"), weights("no-critic"))
+    assert not torch.equal(weights("fainter"), weights("no-critic"))
+    assert 0 < json.loads(Path("no-critic/log.jsonl").read_text())["perceptual"] < 5
 
 
 def test_muon_steps_each_weight_along_its_own_orthogonalised_gradient():
@@ -204,10 +229,10 @@ def test_eval_reports_both_protocols(pano):
 
 
 @pytest.mark.parametrize(("task", "rows"), [("repair", 6 * 512), ("photo", 3 * 256)])
-def test_eval_tells_the_pipeline_from_a_blur(pano, task, rows):
+def test_eval_tells_the_pipeline_from_the_softer_generator(pano, task, rows):
     (whole,) = pano(f"eval --data data --task {task} --json --sheet sheet.png").records
     (smooth,) = pano(f"eval --data data --task {task} --json --generator-only").records
-    assert 2 * smooth["detail"] < whole["detail"] < 1.6 and whole["distance"] < smooth["distance"]
+    assert 1.25 * smooth["detail"] < whole["detail"] < 1.6 and whole["distance"] < smooth["distance"]
     assert load("sheet.png").shape == (rows, 3 * 512, 3) and not whole.get("changed")
 
 

@@ -55,7 +55,7 @@ def _seat(canvas: Canvas, way: np.ndarray, rng: np.random.Generator) -> None:
     if rng.random() < 0.75:
         bend, rail = rng.uniform(0.1, 0.5), size * rng.uniform(0.12, 0.4)
         back = [
-            centre + size * ((1 - bend * t**2) * along(facing) + 1.2 * t * along(facing + math.pi / 2))
+            centre + size * ((1 - bend * t**2) * along(facing) + 1.2 * t * normal(along(facing)))
             for t in np.linspace(-1, 1, 7)
         ]
         canvas.bent(back, rail, rng.choice([colour * 1.2, frame]))

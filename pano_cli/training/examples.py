@@ -155,5 +155,6 @@ def _recoloured(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
 
 
 def _channels_first(value: np.ndarray) -> np.ndarray:
-    value = value.astype(np.float32)
+    """In half precision, which is finer than the pictures' bytes and halves what a GPU's feeders pass on."""
+    value = value.astype(np.float16)
     return np.ascontiguousarray(np.atleast_3d(value).transpose(2, 0, 1)) if value.ndim else value

@@ -5,10 +5,10 @@ import math
 import os
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
-import numpy as np
 import torch
 from rich.console import Console
 from rich.progress import Progress, track
@@ -23,6 +23,7 @@ from pano_cli.training.examples import Examples
 from pano_cli.training.export import load_exported_weights
 from pano_cli.training.networks import inputs_in
 from pano_cli.training.recipe import Recipe
+from pano_cli.training.scene_network import SceneNetwork
 from pano_cli.training.trainer import Trainer
 
 SAVE_EVERY = 60  # seconds
@@ -56,8 +57,7 @@ def train(
 
     size, steps = recipe.schedule.batch, recipe.schedule.steps
     firsts = range((trainer.step * processes + rank) * size, steps * processes * size, processes * size)
-    workers = min(16, cv2.getNumberOfCPUs() // processes - 1) if trainer.device.type == "cuda" else 0
-    batches = DataLoader(examples, batch_sampler=([*range(n, n + size)] for n in firsts), num_workers=max(workers, 0))
+    batches = _loader(examples, ([*range(n, n + size)] for n in firsts), trainer.device, processes)
     saved = time.monotonic()
     deadline = saved + 60 * minutes
     history = defaultdict(list)
@@ -69,7 +69,7 @@ def train(
             progress.advance(bar)
             done = _agree(time.monotonic() > deadline or trainer.step == steps, trainer.device)
             if rank == 0 and (done or time.monotonic() > saved + SAVE_EVERY):
-                means = {name: round(float(np.mean(values)), 5) for name, values in history.items()}
+                means = {name: round(torch.stack(values).mean().item(), 5) for name, values in history.items()}
                 if not all(map(math.isfinite, means.values())):
                     raise PanoError("training diverged; the last checkpoint is kept. Lower schedule.rate and resume")
                 save_checkpoint(checkpoint, recipe, trainer.state())
@@ -86,9 +86,21 @@ def train(
     return checkpoint
 
 
+def _loader(examples: Examples, numbers: Iterator[list[int]], device: torch.device, processes: int) -> DataLoader:
+    """A GPU is fed by all the spare cores. On a CPU there are none."""
+    on_gpu = device.type == "cuda"
+    workers = max(min(16, cv2.getNumberOfCPUs() // processes - 1), 0) if on_gpu else 0
+    return DataLoader(examples, batch_sampler=numbers, num_workers=workers, pin_memory=on_gpu, worker_init_fn=_one_core)
+
+
+def _one_core(_worker: int) -> None:
+    cv2.setNumThreads(1)
+
+
 def _torch_device(choice: str) -> torch.device:
     if choice != "cpu" and torch.cuda.is_available():
         torch.cuda.set_device(index := int(os.environ.get("LOCAL_RANK", 0)))
+        torch.backends.cudnn.benchmark = True  # every batch has the same shape
         return torch.device("cuda", index)
     if choice == "cuda":
         raise PanoError("PyTorch finds no CUDA device: install a CUDA build of torch, or use --device cpu")
@@ -107,8 +119,8 @@ def _begin(trainer: Trainer, checkpoint: Path, start_from: Path | None) -> None:
     if start_from:
         load_exported_weights(trainer.network, trainer.recipe.task, start_from)
     elif trainer.recipe.network.scene_widths:
-        load_exported_weights(trainer.network.scene, "scene", shipped("scene"))
-    elif trainer.recipe.network.backbone:
+        load_exported_weights(trainer.network.get_submodule("scene"), "scene", shipped("scene"))
+    elif trainer.recipe.network.backbone and isinstance(trainer.network, SceneNetwork):
         trainer.network.backbone.load_pretrained(trainer.recipe.network.backbone)
     trainer.average.load_state_dict(trainer.network.state_dict())
 
@@ -125,7 +137,7 @@ def _agree(stop: bool, device: torch.device) -> bool:
 def _save_sheet(trainer: Trainer, examples: Examples, path: Path) -> None:
     """The same examples each time: the input, the averaged network's result and the truth."""
     batch = default_collate([examples[number] for number in range(8)])
-    batch = {name: maps.to(trainer.device) for name, maps in batch.items()}
+    batch = {name: maps.to(trainer.device).float() for name, maps in batch.items()}
     image, mask, output = batch["image"], batch["mask"], trainer.average(**inputs_in(batch))
     columns = [image * (1 - mask), output.get("completed", image), image]
     if "lines" in batch:

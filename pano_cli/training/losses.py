@@ -10,6 +10,8 @@ from pano_cli.jobs.find.classes import SURFACES
 from pano_cli.training.recipe import Loss, Recipe
 
 Batch = dict[str, Tensor]
+Pairs = list[tuple[Tensor, Tensor]]  # the perceiver's maps of the truth and of the result
+Case = tuple[nn.Module, Tensor, Tensor]  # a critic, with its real and its generated input
 LOCAL_SIDE = 48
 FAINTEST = 0.01  # an error of about one colour level, below which no power makes it count for more
 
@@ -49,21 +51,29 @@ def _class_terms(logits: Tensor, truth: Tensor, weights: Tensor) -> dict[str, Te
     return terms
 
 
-def generator_loss(critics: nn.ModuleDict, made: Tensor, batch: Batch, loss: Loss) -> Tensor:
-    return -torch.stack([critic(fake).mean() for critic, _, fake in _judged(critics, made, batch, loss)]).sum()
+def perceptual(features: Pairs, batch: Batch) -> Tensor:
+    """The difference in features for each unit of the holes' area, since only there do the pictures differ."""
+    differences = torch.stack([(made - real).abs().mean(dtype=torch.float32) for real, made in features])
+    return differences.mean() / ((batch["mask"] * batch["valid"]).mean() + 1e-3)
 
 
-def critic_loss(critics: nn.ModuleDict, made: Tensor, batch: Batch, loss: Loss) -> Tensor:
-    total = made.new_zeros(())
-    for critic, real, fake in _judged(critics, made.detach(), batch, loss):
-        real_scores, fake_scores = critic(torch.cat([real, fake])).chunk(2)
-        total = total + fake_scores.mean() - real_scores.mean()
+def generator_loss(cases: list[Case]) -> Tensor:
+    return -torch.stack([critic(fake).float().mean() for critic, _, fake in cases]).sum()
+
+
+def critic_loss(cases: list[Case], loss: Loss) -> Tensor:
+    terms = []
+    for critic, real, fake in cases:
+        real_scores, fake_scores = critic(torch.cat([real, fake.detach()])).float().chunk(2)
+        if loss.hinge:
+            real_scores, fake_scores = real_scores.clamp(max=1), fake_scores.clamp(min=-1)
+        terms.append(fake_scores.mean() - real_scores.mean())
         if loss.gradient_penalty:
-            between = real.lerp(fake, torch.rand(len(real), 1, 1, 1, device=real.device)).requires_grad_()
+            between = real.lerp(fake.detach(), torch.rand(len(real), 1, 1, 1, device=real.device)).requires_grad_()
             (slope,) = torch.autograd.grad(critic(between).mean((1, 2, 3)).sum(), between, create_graph=True)
             in_hole = slope[:, :3] * real[:, 3:]
-            total = total + loss.gradient_penalty * (in_hole.flatten(1).norm(dim=1) - 1).square().mean()
-    return total
+            terms.append(loss.gradient_penalty * (in_hole.flatten(1).norm(dim=1) - 1).square().mean())
+    return torch.stack(terms).sum()
 
 
 def _weighted_mean(values: Tensor, weights: Tensor, power: float = 1) -> Tensor:
@@ -71,13 +81,14 @@ def _weighted_mean(values: Tensor, weights: Tensor, power: float = 1) -> Tensor:
     return ((means + FAINTEST) ** power - FAINTEST**power).mean()
 
 
-def _judged(
-    critics: nn.ModuleDict, made: Tensor, batch: Batch, loss: Loss
-) -> Iterator[tuple[nn.Module, Tensor, Tensor]]:
-    """Each critic with its real and generated input. Tripods are blanked in both, so that neither is rewarded."""
-    real, fake = (torch.cat([image * batch["valid"], batch["mask"]], 1) for image in (batch["image"], made))
-    real, fake = (F.avg_pool2d(images, loss.critic_shrink) for images in (real, fake))
+def cases_for(critics: nn.ModuleDict, made: Tensor, features: Pairs, batch: Batch, loss: Loss) -> Iterator[Case]:
+    """Tripods are blanked in both pictures, so that neither is rewarded."""
     for name, critic in critics.items():
+        if name == "features":
+            yield from ((head, *pair) for head, pair in zip(critic.children(), features, strict=True))
+            continue
+        real, fake = (torch.cat([image * batch["valid"], batch["mask"]], 1) for image in (batch["image"], made))
+        real, fake = (F.avg_pool2d(images, loss.critic_shrink) for images in (real, fake))
         yield (critic, real, fake) if name == "global" else (critic, _around_hole(real), _around_hole(fake))
 
 

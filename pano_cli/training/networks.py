@@ -18,6 +18,7 @@ from pano_cli.training.layers import (
     smooth_fill,
     wrap,
 )
+from pano_cli.training.perception import TAPS
 from pano_cli.training.recipe import Network, Recipe
 from pano_cli.training.scene_network import FEATURES, SceneNetwork
 
@@ -183,13 +184,19 @@ def build_network(recipe: Recipe) -> nn.Module:
     return Outpainter(recipe.network) if recipe.task == "outpaint" else Inpainter(recipe.network)
 
 
-def build_critic(recipe: Recipe) -> nn.Module:
-    """A Wasserstein critic that scores each patch of an image and its mask."""
-    width = recipe.loss.critic_width
+def build_critic(recipe: Recipe, kind: str) -> nn.Module:
+    """A Wasserstein critic that scores each patch of an image and its mask; or one for each of the perceiver's taps."""
+    width, normed = recipe.loss.critic_width, not recipe.loss.gradient_penalty
+    if kind == "features":
+        return nn.ModuleList(_critic([channels, width, 2 * width], normed) for channels in TAPS)
+    return _critic([4, width, 2 * width, 4 * width, 4 * width], normed)
+
+
+def _critic(widths: list[int], normed: bool) -> nn.Module:
     layers: list[nn.Module] = []
-    for inputs, outputs in pairwise([4, width, 2 * width, 4 * width, 4 * width]):
+    for inputs, outputs in pairwise(widths):
         layers += [CylinderConv(inputs, outputs, 4, 2, cylinder=False), nn.LeakyReLU(0.2)]
-    layers.append(nn.Conv2d(4 * width, 1, 1))
-    if not recipe.loss.gradient_penalty:
+    layers.append(nn.Conv2d(widths[-1], 1, 1))
+    if normed:
         layers = [spectral_norm(layer) if isinstance(layer, nn.Conv2d) else layer for layer in layers]
     return nn.Sequential(*layers)

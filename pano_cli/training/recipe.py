@@ -53,6 +53,7 @@ class Data:
     textures: float = 0.0  # views: the share that are maps of texture, which a repair also has completed
     unsketched: float = 0.0  # views: the share that have no sketch, though the network takes one
     posts: float = 0.0  # scenes: the share of photos under open sky that get drawn lamp posts
+    echoes: int = 0  # views: how often each comes again in its batch, with another's hole; a GPU outruns its feeders
     fov: float = 80  # horizons: degrees across the canvas that photos are laid on
     steepest: float = 45  # horizons: the classes run from this pitch downward to this pitch upward
 
@@ -63,11 +64,15 @@ class Loss:
     discount: float = 1.0  # per pixel of distance from the nearest known one
     power: float = 1.0  # of each example's error; below 1, a faint stain on a plain wall counts for more
     roles: float = 4.0  # like l1 and adversarial, the weight of a term
+    perceptual: float = 0.0
+    perceiver: str = "timm/vgg16.tv_in1k"  # the network whose features that term compares
     adversarial: float = 0.0
     adversarial_from: float = 0.0  # as a fraction of the run
-    critics: list[Literal["global", "local"]] = field(default_factory=list)
+    # Of the whole picture, of the hole's middle, or of the perceiver's features, from which a critic learns far sooner.
+    critics: list[Literal["global", "local", "features"]] = field(default_factory=list)
     critic_width: int = 64
     critic_shrink: int = 1  # critics see the pictures this many times smaller
+    hinge: bool = False  # critics gain nothing from scores beyond ±1
     gradient_penalty: float = 0.0  # without it, critics are held in check by spectral norm
 
 
@@ -127,6 +132,11 @@ class Recipe:
         yield "schedule.betas takes two numbers", len(schedule.betas) == 2
         if scenes:
             yield "a scene network has four levels and square examples", levels == 4 and data.width == data.height
+        if loss.perceptual:
+            yield "loss.perceptual is for the inpaint and outpaint tasks", self.task in ("inpaint", "outpaint")
+        if "features" in loss.critics:
+            usable = loss.perceptual and not loss.gradient_penalty
+            yield "the critic of features needs loss.perceptual, and takes no loss.gradient_penalty", usable
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -10,10 +9,9 @@ from torch.nn import functional as F
 
 from pano_cli.errors import PanoError
 from pano_cli.jobs.find.classes import CLASSES, SURFACES
+from pano_cli.training.imagenet import MEAN, SPREAD, published_weights
 from pano_cli.training.recipe import Network
 
-# ImageNet's statistics, for pixels from -1 to 1.
-MEAN, SPREAD = (-0.03, -0.088, -0.188), (0.458, 0.448, 0.45)
 # Each stage's blocks: kernel, widened channels, output channels, squeezed channels or 0, and stride.
 STAGES = (
     ((3, 16, 16, 0, 1),),
@@ -99,13 +97,7 @@ class Backbone(nn.Module):
 
     def load_pretrained(self, name: str) -> None:
         """`name` is a Hugging Face repository, or a folder, with timm's mobilenetv3_large_100."""
-        from safetensors.torch import load_file
-
-        from pano_cli.pretrained.store import fetch
-
-        weights = load_file(
-            local if (local := Path(name, "model.safetensors")).exists() else fetch(name, None, local.name)
-        )
+        weights = published_weights(name)
         try:
             self.stem.take(weights, "conv_stem", "bn1")
             for number, stage in enumerate(self.stages):

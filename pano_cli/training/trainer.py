@@ -4,25 +4,37 @@ import copy
 from typing import Any
 
 import torch
-from torch import distributed, nn
+from torch import Tensor, distributed, nn
 
 from pano_cli.training import losses
 from pano_cli.training.losses import Batch
 from pano_cli.training.muon import Muon
 from pano_cli.training.networks import build_critic, build_network, inputs_in
+from pano_cli.training.perception import Perception
 from pano_cli.training.recipe import Recipe
 
 WARM_UP_STEPS = 50
 BACKBONE_SHARE = 0.15  # of the rate: larger steps undo what a pretrained network knows
 
 
+def _echoed(batch: Batch, echoes: int) -> Batch:
+    """Each picture again with its neighbours' holes, unsketched, and mirrored every other time."""
+    copies = [batch]
+    for shift in range(1, echoes + 1):
+        echo = batch | {name: batch[name].roll(shift, 0) for name in ("mask", "distance")}
+        echo |= {"lines": torch.zeros_like(batch["lines"])} if "lines" in batch else {}
+        copies.append({name: maps.flip(3) for name, maps in echo.items()} if shift % 2 else echo)
+    return {name: torch.cat([copy[name] for copy in copies]) for name in batch}
+
+
 class Trainer:
     def __init__(self, recipe: Recipe, device: torch.device) -> None:
         torch.manual_seed(recipe.schedule.seed)  # also what makes every process start from the same weights
         self.recipe, self.device, self.step = recipe, device, 0
-        self.network = build_network(recipe).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = self._placed(build_network(recipe))
         self.average = copy.deepcopy(self.network).requires_grad_(False).eval()
-        self.critics = nn.ModuleDict({name: build_critic(recipe) for name in recipe.loss.critics}).to(device)
+        self.critics = self._placed(nn.ModuleDict({kind: build_critic(recipe, kind) for kind in recipe.loss.critics}))
+        self.perception = self._placed(Perception(recipe.loss.perceiver)) if recipe.loss.perceptual else None
         native_on_cuda = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         self.bf16 = native_on_cuda or (device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
 
@@ -44,25 +56,38 @@ class Trainer:
         if self.critics:
             self.optimisers["critic"] = torch.optim.Adam(self.critics.parameters(), schedule.critic_rate, (0.5, 0.9))
 
-    def learn(self, batch: Batch) -> dict[str, float]:
-        # So that a resumed run draws what an unbroken one would.
-        torch.manual_seed(self.recipe.schedule.seed + self.step)
-        batch = {key: value.to(self.device, non_blocking=True) for key, value in batch.items()}
+    def _placed[M: nn.Module](self, module: M) -> M:
+        return module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def _quickly(self, allowed: bool = True) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, self.bf16 and allowed)
+
+    def learn(self, batch: Batch) -> dict[str, Tensor]:
+        """Returns the losses still on the device: reading them would stall a GPU."""
         loss, schedule = self.recipe.loss, self.recipe.schedule
+        torch.manual_seed(schedule.seed + self.step)  # so that a resumed run draws what an unbroken one would
+        batch = {key: value.to(self.device, non_blocking=True).float() for key, value in batch.items()}
+        batch = _echoed(batch, self.recipe.data.echoes)
         progress = self.step / schedule.steps
         pace = min(1.0, (self.step + 1) / WARM_UP_STEPS, (1 - progress) / max(schedule.cooldown, 1e-9))
         inputs = [maps.contiguous(memory_format=torch.channels_last) for maps in inputs_in(batch).values()]
-        with torch.autocast(self.device.type, torch.bfloat16, self.bf16):
+        with self._quickly():
             output = {name: value.float() for name, value in self.network(*inputs).items()}
-        terms = losses.fidelity(output, batch, self.recipe)
-        report = {}
+        terms, report, features = losses.fidelity(output, batch, self.recipe), {}, []
+        if self.perception:
+            made = batch["image"].lerp(output["completed"], batch["valid"])
+            with self._quickly():
+                features = self.perception(batch["image"], made)
+            terms["perceptual"] = loss.perceptual * losses.perceptual(features, batch)
         if self.critics and loss.adversarial and progress >= loss.adversarial_from:
+            cases = list(losses.cases_for(self.critics, output["completed"], features, batch, loss))
             self.critics.requires_grad_(True)
-            report["critic"] = losses.critic_loss(self.critics, output["completed"], batch, loss)
+            with self._quickly(bool(features)):  # features come in bf16
+                report["critic"] = losses.critic_loss(cases, loss)
             self._descend(report["critic"], self.critics, {"critic": schedule.critic_rate})
             self.critics.requires_grad_(False)
-            exposed = losses.generator_loss(self.critics, output["completed"], batch, loss)
-            terms["adversarial"] = loss.adversarial * exposed
+            with self._quickly(bool(features)):
+                terms["adversarial"] = loss.adversarial * losses.generator_loss(cases)
         # Under Muon, Adam is left the few weights that face the output, which want smaller steps.
         rates = {"adam": 0.25, "muon": 1.0} if "muon" in self.optimisers else {"adam": 1.0}
         rates |= {"backbone": BACKBONE_SHARE} if "backbone" in self.optimisers else {}
@@ -70,11 +95,11 @@ class Trainer:
         self._descend(torch.stack(list(terms.values())).sum(), self.network, rates)
         self.step += 1
         decay = min(schedule.average, self.step / (self.step + 9))
-        for mean, weight in zip(self.average.parameters(), self.network.parameters(), strict=True):
-            mean.lerp_(weight.detach(), 1 - decay)
-        return {name: value.item() for name, value in (terms | report).items()}
+        with torch.no_grad():
+            torch._foreach_lerp_(list(self.average.parameters()), list(self.network.parameters()), 1 - decay)
+        return {name: value.detach() for name, value in (terms | report).items()}
 
-    def _descend(self, loss: torch.Tensor, module: nn.Module, rates: dict[str, float]) -> None:
+    def _descend(self, loss: Tensor, module: nn.Module, rates: dict[str, float]) -> None:
         module.zero_grad()
         loss.backward()
         if distributed.is_initialized():
@@ -86,7 +111,7 @@ class Trainer:
         nn.utils.clip_grad_norm_(module.parameters(), 1.0)
         for name, rate in rates.items():
             self.optimisers[name].param_groups[0]["lr"] = rate
-            with torch.autocast(self.device.type, torch.bfloat16, self.bf16):  # for Muon's matrix products
+            with self._quickly():  # for Muon's matrix products
                 self.optimisers[name].step()
 
     def _parts(self) -> dict[str, Any]:
