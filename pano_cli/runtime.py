@@ -104,7 +104,8 @@ class Model:
         self.path = path or shipped(str(task))
         data = self.path.read_bytes()
         try:
-            self.session = Session(data, device)
+            # Starting CUDA takes longer than the CPU spends on these small networks, even over a batch.
+            self.session = Session(data, "cpu" if self.is_shipped and device == "auto" else device)
         except PanoError:
             raise
         except Exception as error:  # ONNX Runtime's errors share no base of their own

@@ -17,6 +17,11 @@ from pano_cli.training.recipe import load_recipe
 TASKS = ["outpaint", "inpaint", "scene", "horizon"]
 
 
+def on_any_device(task):
+    """As a user's own model, which gets CUDA if there is any."""
+    return runtime.Model(task, runtime.shipped(task))
+
+
 @pytest.mark.parametrize("task", TASKS)
 def test_shipped_models_are_small_and_fit_cuda(task):
     model = onnx.load(path := runtime.shipped(task))
@@ -27,7 +32,8 @@ def test_shipped_models_are_small_and_fit_cuda(task):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_shipped_models_were_trained_from_the_shipped_recipes(task):
-    facts, recipe = runtime.load_model(task).facts, json.loads(json.dumps(asdict(load_recipe(task))))
+    last = load_recipe("inpaint-finish" if task == "inpaint" else task)
+    facts, recipe = runtime.load_model(task).facts, json.loads(json.dumps(asdict(last)))
     used = json.loads(facts["pano.recipe"])
     assert used.pop("task") == task and int(facts["pano.steps"]) == recipe["schedule"]["steps"]
     assert all(recipe[table] | values == recipe[table] for table, values in used.items())
@@ -52,7 +58,7 @@ def test_the_outpainter_turns_with_the_panorama_and_tells_sky_from_ground():
 def test_version_names_the_models_and_the_device(pano):
     result = pano("--version")
     assert all(f"{task}.onnx" in result.out for task in TASKS) and result.err == ""
-    assert result.out.split()[-1] == runtime.load_model("inpaint").device
+    assert result.out.split()[-1] == on_any_device("inpaint").device
 
 
 def test_a_wrong_model_gets_a_clear_line(refusal):
@@ -86,13 +92,14 @@ def test_cuda_counts_only_if_a_session_gets_it(monkeypatch, cuda):
     monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [runtime.CUDA, runtime.CPU])
     monkeypatch.setattr(runtime, "_load_cuda_libraries", lambda: True)
-    assert runtime.Model("horizon", device="cpu").device == "cpu"
-    assert runtime.Model("horizon").device == ("cuda" if cuda == "works" else "cpu")
+    assert runtime.Model("horizon", runtime.shipped("horizon"), "cpu").device == "cpu"
+    assert runtime.Model("horizon").device == "cpu"
+    assert on_any_device("horizon").device == ("cuda" if cuda == "works" else "cpu")
     if cuda != "works":
         with pytest.raises(runtime.PanoError, match="`cuda` extra"):
             runtime.Model("horizon", device="cuda")
     else:
-        model = runtime.Model("inpaint")
+        model = runtime.Model("inpaint", device="cuda")
         assert len({model.padded_size(width, height) for width in range(1, 570, 9) for height in (40, 300)}) <= 5
 
 
@@ -100,12 +107,12 @@ def test_cuda_counts_only_if_a_session_gets_it(monkeypatch, cuda):
 def test_cuda_s_libraries_are_not_loaded_without_a_driver(monkeypatch):
     monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: pytest.fail("they were loaded"))
     runtime._load_cuda_libraries.cache_clear()
-    assert runtime.Model("horizon").device == "cpu"
+    assert on_any_device("horizon").device == "cpu"
 
 
 @pytest.mark.parametrize("task", ["outpaint", "inpaint"])
 def test_cuda_agrees_with_the_cpu(task):
-    if (model := runtime.load_model(task)).device != "cuda":
+    if (model := on_any_device(task)).device != "cuda":
         pytest.skip("no CUDA device")
     (hole := np.zeros((128, 256), bool))[40:90, 60:110] = True
     on_cpu = runtime.load_model(task, None, "cpu")(panorama(256), hole)

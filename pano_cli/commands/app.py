@@ -39,13 +39,13 @@ app.command("eval")(training.evaluate)
 def _show_version(asked: bool) -> None:
     if not asked:
         return
-    from pano_cli.runtime import load_model
+    from pano_cli.runtime import Session, load_model
 
     models = {task: load_model(task) for task in ("outpaint", "inpaint", "scene", "horizon")}
     rows: dict[str, object] = {"pano": __version__}
     for task, model in models.items():
         rows[task] = f"{model.path} (format {model.facts['pano.format_version']}, {model.facts['pano.steps']} steps)"
-    terminal.print_table(rows | {"device": models["inpaint"].device})
+    terminal.print_table(rows | {"device": Session(models["horizon"].path, "auto").device})
     raise typer.Exit
 
 
