@@ -272,12 +272,11 @@ def test_a_photo_of_a_lawn_and_a_fence_gets_a_blue_sky(pano):
 
 def test_a_shadow_that_the_frames_foot_cuts_goes_on_and_fades():
     lit, picture = np.full((512, 1024, 3), 120, np.uint8), np.full((360, 480, 3), 120, np.uint8)
-    picture[250:, 220:260] = 50
-    photos = [Photo(picture, Perspective(480, 360, 70))]
-    lengthen_shadows(lit, photos, lay_out(photos, GRID)[1])
+    picture[250:, 220:260], picture[250:, 40:80], picture[140:160, 230:250] = 50, 50, 255  # and a post, and the sun
+    lengthen_shadows(lit, [Photo(picture, Perspective(480, 360, 70))])
     foot = 256 + round(27.7 * 512 / 180)
     assert lit[foot + 2, 512, 0] < 60 < lit[foot + 40, 512, 0] < 115
-    assert lit[foot + 150 :].min() == lit[foot : foot + 10, :490].min() == 120
+    assert lit[foot + 150 :].min() == lit[:, :470].min() == 120
 
 
 def test_a_sunsets_glow_goes_on_past_the_frame_and_does_not_stain_the_sea(pano):

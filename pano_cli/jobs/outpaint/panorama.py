@@ -121,7 +121,7 @@ def _surroundings(photos: list[Photo], model: Model | None, sphere: Equirect, se
     rgb = resize(rgb, sphere.width, sphere.height)
     panorama = np.ascontiguousarray((rgb if rgb.dtype == dtype else quantise(rgb, dtype))[..., :channels])
     if forecast.sky_colour is not None:
-        lengthen_shadows(panorama, photos, forecast.known)
+        lengthen_shadows(panorama, photos)
     if not layout.room and all(isinstance(photo.chart, Perspective) for photo in photos):
         complete_sides(panorama, cleaned, band)
     if any(tall is not photo for tall, photo in zip(taller, photos, strict=True)):  # a plate lacks a lone tower's top
