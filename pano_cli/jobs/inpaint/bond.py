@@ -19,9 +19,9 @@ FAINT = 0.05  # of a weave; matching what is fainter counts for little
 COLOUR_WEIGHT = 0.7  # beside the weave
 SHIFTS, SAME_SHIFT = 4, 4  # one might match by chance; and the pixels within which two are one
 STANDS_OUT = 0.2  # how much better a shift matches than part of it does
-BONDED, EXACT = 0.55, 0.08  # mismatches
+BONDED, EXACT, OVERRULED = 0.55, 0.08, 0.9  # mismatches; the last is with the colours
 STRICTNESS, DEAREST = 5, 100  # a shift's cost is its mismatch to this power, up to that many times the best one's
-STRAY, STRAY_BLUR = 5, 1.5  # times what a pixel usually differs from its repeats
+STRAY, STRAY_BLUR = 5, 1.5  # times what a pixel differs from a good repeat of it; and pixels
 OVER_THE_GRAIN = 5  # times the usual step between pixels
 
 
@@ -56,6 +56,8 @@ def bond_of(full: Level, small: Level) -> Bond | None:
     alike = [detail / (FAINT * math.sqrt((detail[ring] ** 2).sum(1).mean() + 1e-4)) for detail in details]
     shifts = Shifts(np.dstack([alike[0], COLOUR_WEIGHT * alike[1]]), seen, small.missing, RING)
     mismatch, best = _best_of(shifts)
+    if mismatch > OVERRULED:
+        return None
     costs = ((shifts.mismatches.clip(EXACT, 1) / max(mismatch, EXACT)) ** STRICTNESS).clip(max=DEAREST)
     strays = _strays((weave, logs), seen, ring, best)
     rows = slice(None, None, small.zoom)

@@ -30,7 +30,8 @@ def lengthen_shadows(panorama: np.ndarray, photos: Sequence[Photo]) -> None:
     pixels, seen = lay_out(photos, chart)
     own, lit = (to_rgb8(resize(p, chart.width, chart.height)).mean(2) + BLACK for p in (pixels, part))
     below = np.arange(len(seen))[:, None] - (len(seen) - seen[::-1].argmax(0))  # rows from the foot
-    at_foot = seen & (below >= -1 - FOOT) & (below < -1) & (np.abs(np.gradient(below[0] * 1.0)) < 1)
+    is_level = np.abs(np.gradient(below[0])) < 1  # the foot, and not a side
+    at_foot = seen & (below >= -1 - FOOT) & (below < -1) & is_level
     share = ((own * at_foot).sum(0) + 1) / ((lit * at_foot).sum(0) + 1)
     shade = ((1 - share) * np.interp(share, SHADED, (1, 0))).astype(np.float32)
     shade *= yaws_apart(chart.bearings()[0].ravel(), GRID.bearings()[0].ravel()[sun]) < UNDER_THE_SUN
