@@ -102,6 +102,13 @@ def perceiver():
     return """--set 'loss.perceiver="vgg"'"""
 
 
+def test_the_inpainters_last_recipe_goes_on_from_the_shipped_weights_and_learns_from_echoes(pano, perceiver):
+    line = f"train inpaint-finish --data data --quiet --from shipped {perceiver} --set schedule.batch=2"
+    for echoes in (0, 1):
+        pano(f"{line} --set schedule.steps=1 --set data.echoes={echoes} -o echoes{echoes}")
+    assert 0 < (weights("echoes0") - weights("echoes1")).abs().max() < 0.01
+
+
 def test_the_perceptual_loss_and_the_critic_of_features_each_steer_training(pano, perceiver):
     line = f"train inpaint-small {QUICK} {perceiver} --set schedule.steps=3 --set loss.adversarial_from=0"
     line += """ --set 'loss.critics=["features"]' --set loss.hinge=true"""

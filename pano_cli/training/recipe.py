@@ -132,6 +132,8 @@ class Recipe:
         yield "schedule.betas takes two numbers", len(schedule.betas) == 2
         if scenes:
             yield "a scene network has four levels and square examples", levels == 4 and data.width == data.height
+        if data.echoes:
+            yield "data.echoes is for views", data.examples == "views"
         if loss.perceptual:
             yield "loss.perceptual is for the inpaint and outpaint tasks", self.task in ("inpaint", "outpaint")
         if "features" in loss.critics:
