@@ -10,9 +10,9 @@ import numpy as np
 
 from pano_cli.jobs.inpaint.kinds import BLACK
 from pano_cli.jobs.inpaint.levels import Level
-from pano_cli.jobs.inpaint.shifts import Shifts, shifted
+from pano_cli.jobs.inpaint.shifts import Shifts, change_to_copy, shifted
 from pano_cli.jobs.inpaint.weave import weave_of
-from pano_cli.pixels.filters import blur_where, distance_to, smooth_fill
+from pano_cli.pixels.filters import blur_where, distance_to
 
 RING, BROAD = 24, 10  # pixels: of surroundings that must repeat, and of what need not
 FAINT = 0.05  # of a weave; matching what is fainter counts for little
@@ -39,8 +39,7 @@ class Bond:
         usable, area = (~(level.missing | self.strays)).astype(np.float32), level.missing & (level.hold == 0)
         changes = [np.zeros_like(colour[area])]
         for shift in np.unique(np.vstack([self.shifts, -self.shifts]), axis=0):
-            seen, change = shifted(usable, shift), shifted(colour, shift) - colour
-            change -= smooth_fill(change, usable * seen)  # the copy takes on the light round the hole
+            change, seen = change_to_copy(colour, usable, shift)
             changes.append(np.where(seen[area, None], change[area], np.nan))
         colour[area] += np.nanmedian(changes, 0)
 

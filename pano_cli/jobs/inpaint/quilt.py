@@ -4,9 +4,7 @@ Small patches alone wash out into mush or repeat one spot; large pieces bring wh
 """
 
 import math
-import operator
 from collections.abc import Sequence
-from functools import reduce
 
 import cv2
 import numpy as np
@@ -14,6 +12,7 @@ import numpy as np
 from pano_cli.jobs.inpaint.bond import Bond
 from pano_cli.jobs.inpaint.guide import Guide
 from pano_cli.jobs.inpaint.patches import any_in_patch
+from pano_cli.jobs.inpaint.shifts import correlation
 from pano_cli.pixels.channels import quantise
 from pano_cli.pixels.filters import nearest_true, smooth_fill
 
@@ -113,8 +112,7 @@ class _Draft:
     def _correlate(self, spectra: list[np.ndarray], kernels: list[np.ndarray]) -> np.ndarray:
         """The sum of some of the planes, each correlated with its kernel."""
         pairs = zip(spectra, map(self._spectrum, kernels), strict=True)
-        total = reduce(operator.iadd, (cv2.mulSpectrums(plane, kernel, 0, conjB=True) for plane, kernel in pairs))
-        return cv2.idft(total, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)[: len(self.todo), : self.todo.shape[1]]
+        return correlation(pairs)[: len(self.todo), : self.todo.shape[1]]
 
     def lay(self, block: Slices, source: Slices, seed: tuple[int, int], adapt: float) -> None:
         """Only the middle is kept: the margin was there to be compared."""

@@ -4,9 +4,9 @@ from itertools import islice
 
 import numpy as np
 
-from pano_cli.jobs.inpaint.shifts import Shifts, shifted
+from pano_cli.jobs.inpaint.shifts import Shifts, change_to_copy
 from pano_cli.pixels.channels import quantise
-from pano_cli.pixels.filters import blur_where, smooth_fill
+from pano_cli.pixels.filters import blur_where
 
 RING = 16  # pixels of surroundings that must repeat
 BROAD = 1.2  # pixels; what is broader need not repeat, and would make any soft edge match itself slid along
@@ -25,8 +25,7 @@ def draw_repeats(colour: np.ndarray, missing: np.ndarray, zoom: int = 1) -> floa
     for least, shift in islice(shifts.best(shifts.part_way() > USELESS, SAME_SHIFT * zoom), MOST_SHIFTS):
         if least >= USELESS:
             break
-        seen, change = shifted(known, shift), shifted(colour, shift) - colour.astype(np.float32)
-        change -= smooth_fill(change, known * seen)  # the copy takes on the light round the hole
+        change, seen = change_to_copy(colour, known, shift)
         total += change * (weight := seen * np.float32((max(least, 0) + 0.005) ** -3))[..., None]
         weights += weight
         trust = np.maximum(trust, seen * min((USELESS - least) / (USELESS - CERTAIN), 1))

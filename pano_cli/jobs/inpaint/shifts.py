@@ -1,13 +1,13 @@
 """How well a hole's surroundings match the picture when shifted. Maps of shifts have no shift in their middle."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import reduce
 
 import cv2
 import numpy as np
 
-from pano_cli.pixels.filters import distance_to
+from pano_cli.pixels.filters import distance_to, smooth_fill
 
 LEAST_OVERLAP, JUDGED = 0.5, 0.25  # shares that a shift must bring known pixels to: to be useful, and to be judged
 SLID = 0.71, 0.87  # shares of a shift
@@ -36,9 +36,8 @@ class Shifts:
         return cv2.dft(padded, padded, nonzeroRows=self.height)
 
     def _overlap(self, *pairs: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-        """The sum of the correlations of these spectra: in each pair, of what is moved and of what stays."""
-        total = reduce(operator.iadd, (cv2.mulSpectrums(moved, fixed, 0, conjB=True) for moved, fixed in pairs))
-        return np.fft.fftshift(cv2.idft(total, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT))
+        """With no shift in the middle."""
+        return np.fft.fftshift(correlation(pairs))
 
     def part_way(self) -> np.ndarray:
         """The mismatch short of each shift. A lone line matches itself at any distance along it, and is no pattern."""
@@ -52,6 +51,18 @@ class Shifts:
             least, _, place, _ = cv2.minMaxLoc(left)
             cv2.circle(left, place, apart, [1], cv2.FILLED)
             yield least, np.subtract(place, (self.width, self.height))
+
+
+def correlation(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """The sum of the correlations of these spectra: in each pair, of what is moved and of what stays."""
+    total = reduce(operator.iadd, (cv2.mulSpectrums(moved, fixed, 0, conjB=True) for moved, fixed in pairs))
+    return cv2.idft(total, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)
+
+
+def change_to_copy(colour: np.ndarray, usable: np.ndarray, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What turns the picture into its copy from that shift, in the light round the hole; and where that is usable."""
+    seen, change = shifted(usable, shift), shifted(colour, shift) - colour.astype(np.float32)
+    return change - smooth_fill(change, usable * seen), seen
 
 
 def shifted(maps: np.ndarray, shift: np.ndarray) -> np.ndarray:
